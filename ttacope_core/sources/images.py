@@ -1,0 +1,41 @@
+"""PNG and JPEG decoding that refuses an oversized image before it takes any memory."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ttacope_core.errors import InputError
+from ttacope_core.frame import MAX_SIDE
+
+# Pillow's own, far higher limit would print a warning just before the refusal below.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def check_size(width: int, height: int, what: str) -> None:
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+        raise InputError(f"{what} is {width}x{height}; the limit is {MAX_SIDE} pixels a side")
+
+
+def decode_image(data: Path | bytes, what: str, *, rgb: bool = False) -> np.ndarray:
+    """The pixels as stored (a palette image gives its indices), or as 8-bit RGB."""
+    try:
+        file = data if isinstance(data, Path) else io.BytesIO(data)
+        with Image.open(file, formats=("PNG", "JPEG", "TIFF")) as image:
+            check_size(*image.size, what)
+            if rgb and image.mode.startswith(("I", "F")):
+                raise InputError(f"{what} holds depth, not colour")
+            pixels = np.array(image.convert("RGB") if rgb and image.mode != "RGB" else image)
+            if image.mode == "I" and image.format == "PNG":  # 16 bits, before Pillow 10.3
+                return pixels.astype(np.uint16)
+            return pixels
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"{what} is too large; the limit is {MAX_SIDE} pixels a side") from None
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{what} is not a PNG or JPEG image") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"cannot read {what}: {getattr(error, 'strerror', '') or error}") from None
