@@ -1,0 +1,52 @@
+"""Frozen dataclasses of tensors that share their first dimension."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from torch import Tensor
+from typing_extensions import Self
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Base class: every field is a tensor, or another batch, with one row per item."""
+
+    def _values(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    @classmethod
+    def combine(cls, function: Callable[..., Tensor], *batches: Self) -> Self:
+        """Calls `function` on each field's tensors, one from every batch."""
+        columns = zip(*(batch._values() for batch in batches), strict=True)
+        return cls(
+            *(
+                column[0].combine(function, *column)
+                if isinstance(column[0], Batch)
+                else function(*column)
+                for column in columns
+            )
+        )
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        return cls.combine(lambda *tensors: torch.cat(tensors), *batches)
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return self.combine(function, self)
+
+    def where(self, chosen: Tensor, other: Self) -> Self:
+        """This batch's rows where `chosen` (N,) is true, and `other`'s elsewhere."""
+        return self.combine(
+            lambda a, b: torch.where(chosen.view(-1, *[1] * (a.ndim - 1)), a, b), self, other
+        )
+
+    def to(self, device: torch.device) -> Self:
+        return self.map(lambda tensor: tensor.to(device))
+
+    def __getitem__(self, rows: Tensor | slice | list[int]) -> Self:
+        return self.map(lambda tensor: tensor[rows])
+
+    def __len__(self) -> int:
+        return len(self._values()[0])

@@ -1,0 +1,1 @@
+"""Cameras, object crops and the pose solver, batched in torch."""

@@ -1,0 +1,107 @@
+"""Resamples each object into a small camera turned to face it, and picks its depth points."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ttacope_core.batch import Batch
+from ttacope_core.geometry.images import Images, Masks, box_grid, cell_centres, grid_of, sample
+from ttacope_core.geometry.shuffle import fixed_shuffle
+
+CROP, POINTS = 128, 1024
+MARGIN = 1.03
+REACH = 1.5  # crop widths from the object's middle, past which depth is background
+GAIN = 3.0  # brings local coordinates to about unit spread
+
+
+@dataclass(frozen=True, eq=False)
+class Crops(Batch):
+    image: Tensor  # (N, 11, CROP, CROP): colour, local points, normals, has depth, mask
+    pixels: Tensor  # (N, POINTS) flat indices into the crop
+    local: Tensor  # (N, POINTS, 3) about the object's middle, in thirds of the crop's width
+    cloud: Tensor  # (N, POINTS, 3) metres, in the crop's camera
+    width: Tensor  # (N,) of the crop at the object, metres
+    camera_from_crop: Tensor  # (N, 3, 3)
+    depth_samples: Tensor  # (N,) distinct pixels of the source image with depth under the mask
+    category: Tensor  # (N,) the segmenter's guess, or the given category
+
+
+def normalized_color(color: Tensor) -> Tensor:
+    return (color - 0.45) / 0.225
+
+
+def crop_objects(images: Images, masks: Masks, category: Tensor) -> Crops:
+    """One crop per mask. `images` holds one image for all masks, or one for each."""
+    camera_from_crop, half_tan = _face_objects(images, masks)
+    steps = (cell_centres(CROP, half_tan.device) * 2 - 1) * half_tan[:, None]
+    rays = F.pad(grid_of(steps, steps), (0, 1), value=1.0)
+    source_rays = (rays.flatten(1, 2) @ camera_from_crop.mT).view_as(rays)
+    source = images.project(source_rays)
+    depth = sample(images.depth, source, "nearest") / source_rays[:, None, ..., 2].clamp(min=1e-4)
+    xyz = rays.permute(0, 3, 1, 2) * depth
+    mask = _sample_masks(masks, source)
+
+    pixels, count = _pick_points(mask & (depth > 0))
+    cloud = xyz.flatten(2).gather(2, pixels[:, None].expand(-1, 3, -1))
+    middle = cloud.median(2, keepdim=True).values
+    width = (middle[:, 2, 0] * half_tan * 2).clamp(min=0.02)
+    local = (xyz - middle[..., None]) / width.view(-1, 1, 1, 1)
+    near = (depth > 0) & (local.abs().amax(1, keepdim=True) < REACH)
+    across, down = (local.roll(-2, axis) - local.roll(2, axis) for axis in (3, 2))
+    normals = unit_channels(torch.linalg.cross(across, down, dim=1))
+    color = normalized_color(sample(images.color, source, "bilinear"))
+    return Crops(
+        image=torch.cat([color, local * (near * GAIN), normals * near, near, mask], 1),
+        pixels=pixels,
+        local=((cloud - middle) / width.view(-1, 1, 1)).clamp(-REACH, REACH).mT * GAIN,
+        cloud=cloud.mT,
+        width=width,
+        camera_from_crop=camera_from_crop,
+        depth_samples=count * (half_tan * 2 / CROP) ** 2 * images.focal.prod(1),
+        category=category,
+    )
+
+
+def unit_channels(vectors: Tensor) -> Tensor:
+    """F.normalize along dimension 1, whose strided norm is many times slower on a CPU."""
+    return vectors * (vectors * vectors).sum(1, keepdim=True).clamp(min=1e-24).rsqrt()
+
+
+def _face_objects(images: Images, masks: Masks) -> tuple[Tensor, Tensor]:
+    """The turn toward each mask's middle, and the tangent of half the view that holds it."""
+    side = masks.maps.shape[-1]
+    plane = (box_grid(masks.boxes, side).flatten(1, 2) - images.centre[:, None]) / images.focal[
+        :, None
+    ]
+    inside = masks.maps.flatten(1)[..., None] > 0.5
+    low, high = _bounds(plane, inside)
+    forward = F.normalize(F.pad((low + high) / 2, (0, 1), value=1.0))
+    x, _, z = forward.unbind(1)
+    right = F.normalize(torch.stack([z, torch.zeros_like(z), -x], 1))
+    camera_from_crop = torch.stack([right, torch.linalg.cross(forward, right), forward], 2)
+    rays = F.pad(plane, (0, 1), value=1.0) @ camera_from_crop
+    low, high = _bounds(rays[..., :2] / rays[..., 2:].clamp(min=0.05), inside)
+    half_tan = (high - low).norm(dim=1) * (MARGIN / 2 * side / (side - 1))
+    return camera_from_crop, half_tan.clamp(min=1e-4)
+
+
+def _bounds(plane: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+    far = 100.0
+    return torch.where(inside, plane, far).amin(1), torch.where(inside, plane, -far).amax(1)
+
+
+def _sample_masks(masks: Masks, pixels: Tensor) -> Tensor:
+    corner, opposite = masks.boxes[:, None, None].chunk(2, -1)
+    cells = (pixels - corner) * (masks.maps.shape[-1] / (opposite - corner).clamp(min=1e-3))
+    return sample(masks.maps[:, None], cells, "bilinear") > 0.5
+
+
+def _pick_points(usable: Tensor) -> tuple[Tensor, Tensor]:
+    """The first POINTS usable pixels in a fixed shuffled order, repeated if there are too few."""
+    order = fixed_shuffle(CROP * CROP, usable.device)
+    rank = usable.flatten(1).index_select(1, order).cumsum(1)
+    count = rank[:, -1]
+    wanted = torch.arange(POINTS, device=usable.device) % count.clamp(min=1)[:, None] + 1
+    return order[torch.searchsorted(rank, wanted).clamp(max=len(order) - 1)], count

@@ -1,0 +1,1 @@
+"""The pose network, and the parts and files it shares with the segmenter."""

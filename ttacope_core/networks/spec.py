@@ -1,0 +1,29 @@
+"""What a weights file says about itself: its categories and its shape."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ttacope_core.objects import Symmetry
+
+CATEGORY_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"  # it becomes part of a TF frame's name
+
+
+class Category(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str = Field(pattern=CATEGORY_NAME)
+    symmetries: tuple[Symmetry, ...] = Field(min_length=1)  # those its members can have
+    diagonals: tuple[float, float]  # metres: the smallest and largest box that is believed
+
+    @property
+    def has_handle(self) -> bool:
+        return "unknown_yaw" in self.symmetries
+
+
+class NetworkSpec(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    categories: tuple[Category, ...] = Field(min_length=1, max_length=256)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(category.name for category in self.categories)

@@ -1,0 +1,1 @@
+"""Instance masks: from the RGB-D Mask R-CNN, or given by the caller."""

@@ -1,0 +1,58 @@
+"""What the segmenter sees: colour and depth cues at one focal length."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ttacope_core.frame import Frame
+from ttacope_core.geometry.crops import normalized_color, unit_channels
+from ttacope_core.geometry.images import Images
+
+FOCAL = 380.0  # pixels; resizing to it makes an object's size in pixels depend on its range alone
+STRIDE = 32
+MIN_SIDE = 16
+
+
+def working_size(frame: Frame) -> tuple[int, int]:
+    """The height and width at which a frame has the segmenter's focal length."""
+    height, width = frame.depth.shape
+    return (
+        max(round(height * FOCAL / frame.K[1, 1]), MIN_SIDE),
+        max(round(width * FOCAL / frame.K[0, 0]), MIN_SIDE),
+    )
+
+
+def resized(images: Images, size: tuple[int, int]) -> Images:
+    height, width = images.depth.shape[-2:]
+    focal, centre = (
+        torch.stack([x[:, 0] * (size[1] / width), x[:, 1] * (size[0] / height)], 1)
+        for x in (images.focal, images.centre)
+    )
+    color = F.interpolate(images.color, size, mode="bilinear", antialias=True)
+    return Images(color, F.interpolate(images.depth, size, mode="nearest-exact"), focal, centre)
+
+
+def input_channels(images: Images) -> Tensor:
+    """(B, 9, H, W), padded to the stride: colour, normals, relief, scale and has-depth."""
+    depth = images.depth
+    filled = torch.where(depth > 0, depth, window_max(depth, 5))
+    known = (filled > 0).float()
+    pixels_per_metre = images.focal[:, 0, None, None, None] / filled.clamp(min=0.1)
+    slopes = [(filled.roll(-1, d) - filled.roll(1, d)) * pixels_per_metre / 2 for d in (3, 2)]
+    normals = unit_channels(torch.cat([*slopes, torch.ones_like(depth)], 1)) * known
+    total, share = window_mean(torch.cat([filled, known], 1), 15).chunk(2, 1)
+    relief = ((filled - total / share.clamp(min=0.01)) * known * 25).tanh()
+    scale = (pixels_per_metre / 350).log() * known
+    image = torch.cat([normalized_color(images.color), normals, relief, scale, depth > 0], 1)
+    return F.pad(image, (0, -image.shape[3] % STRIDE, 0, -image.shape[2] % STRIDE))
+
+
+def window_max(image: Tensor, side: int) -> Tensor:
+    rows = F.max_pool2d(image, (1, side), 1, (0, side // 2))
+    return F.max_pool2d(rows, (side, 1), 1, (side // 2, 0))
+
+
+def window_mean(image: Tensor, side: int) -> Tensor:
+    """Counts what lies outside the image as zero."""
+    rows = F.avg_pool2d(image, (1, side), 1, (0, side // 2))
+    return F.avg_pool2d(rows, (side, 1), 1, (side // 2, 0))
