@@ -1,0 +1,1 @@
+"""Test-time adaptation: what to learn from, the learning step, and the guard against harm."""

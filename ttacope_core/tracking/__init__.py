@@ -1,0 +1,1 @@
+"""Objects over time: identities, fusion across views, and uncertainty."""
