@@ -103,8 +103,9 @@ def _raw(message: Any, kind: str, channels: int, what: str) -> np.ndarray:
 def _compressed_color(message: Any) -> np.ndarray:
     what = f"the compressed colour image ('{message.format}')"
     pixels = decode_image(_bytes(message).tobytes(), what, rgb=True)
-    # image_transport hands its pixels to OpenCV's encoder, which takes them all for BGR.
-    swapped = "compressed rgb" in message.format
+    # Before it named the order it compressed in, image_transport fed RGB to a BGR encoder.
+    swapped = message.format.startswith("rgb") and "compressed" in message.format
+    swapped = swapped and "compressed bgr" not in message.format
     return np.ascontiguousarray(pixels[..., ::-1]) if swapped else pixels
 
 

@@ -39,3 +39,21 @@ def decode_image(data: Path | bytes, what: str, *, rgb: bool = False) -> np.ndar
         raise InputError(f"{what} is not a PNG or JPEG image") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot read {what}: {getattr(error, 'strerror', '') or error}") from None
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """(H, W) uint16."""
+    pixels = decode_image(path, str(path))
+    if pixels.ndim != 2 or pixels.dtype.itemsize != 2:
+        raise InputError(f"{path} is a picture, not depth; depth is one channel of 16 bits")
+    return pixels
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """(H, W) ids, from a grey or palette image, or a grey one that an editor saved as colour."""
+    pixels = decode_image(path, str(path))
+    if pixels.ndim == 3:
+        if pixels.shape[2] > 2 and (pixels[..., 1:3] != pixels[..., :1]).any():
+            raise InputError(f"{path} is in colour; a mask's pixel value is the object's id")
+        return np.ascontiguousarray(pixels[..., 0])
+    return (pixels != 0).astype(np.uint8) if pixels.dtype == bool else pixels

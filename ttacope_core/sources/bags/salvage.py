@@ -1,0 +1,157 @@
+"""Reading a bag file from its start, without the index that a killed recorder never wrote."""
+
+import bz2
+import io
+import sqlite3
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import lz4.frame
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MCAP_MAGIC, ROS1_MAGIC, ZSTD_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n", b"\x28\xb5\x2f\xfd"
+MAX_RECORD_BYTES = 256 * 2**20
+MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK, MCAP_DATA_END = 3, 4, 5, 6, 15
+ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
+
+
+class RawMessage(NamedTuple):
+    topic: str
+    type: str
+    definition: str  # in .msg syntax; empty if the bag does not hold it
+    time: int  # nanoseconds, when it was recorded
+    data: bytes
+
+
+def scan(path: Path) -> Iterator[RawMessage]:
+    """The messages in the order they were written. Raises where the file stops making sense."""
+    if path.suffix == ".db3":
+        yield from _sqlite(path)
+        return
+    magic = MCAP_MAGIC if path.suffix == ".mcap" else ROS1_MAGIC
+    with path.open("rb") as file:
+        if file.read(len(magic)) != magic:
+            raise ValueError("it does not begin as a bag does")
+        yield from _mcap(file, {}, {}) if magic == MCAP_MAGIC else _ros1(file, {})
+
+
+def _read(file: BinaryIO, size: int, *, partial: bool = False) -> bytes:
+    if not 0 <= size <= MAX_RECORD_BYTES:
+        raise ValueError(f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+    data = file.read(size)
+    if len(data) < size and not partial:
+        raise EOFError("it ends in the middle of a record")
+    return data
+
+
+def _number(file: BinaryIO, size: int) -> int:
+    return int.from_bytes(_read(file, size), "little")
+
+
+def _text(file: BinaryIO) -> str:
+    return _read(file, _number(file, 4)).decode()
+
+
+def _unpacked(data: bytes, compression: str) -> BinaryIO:
+    """As much of a chunk as there is."""
+    if compression in ("", "none"):
+        return io.BytesIO(data)
+    kinds = {
+        "zstd": zstd.ZstdDecompressor,
+        "lz4": lz4.frame.LZ4FrameDecompressor,
+        "bz2": bz2.BZ2Decompressor,
+    }
+    return io.BytesIO(kinds[compression]().decompress(data, MAX_RECORD_BYTES))
+
+
+def _mcap(
+    file: BinaryIO,
+    schemas: dict[int, tuple[str, str]],
+    channels: dict[int, tuple[str, str, str]],
+    in_chunk: bool = False,
+) -> Iterator[RawMessage]:
+    while (operation := file.read(1)) and operation[0] != MCAP_DATA_END:
+        is_chunk = operation[0] == MCAP_CHUNK and not in_chunk
+        record = io.BytesIO(_read(file, _number(file, 8), partial=is_chunk))
+        if is_chunk:
+            record.seek(28)
+            compression = _text(record)
+            chunk = _unpacked(record.read(_number(record, 8)), compression)
+            yield from _mcap(chunk, schemas, channels, in_chunk=True)
+        elif operation[0] == MCAP_SCHEMA:
+            key, name, syntax, text = _number(record, 2), *(_text(record) for _ in range(3))
+            schemas[key] = name, text if syntax == "ros2msg" else ""
+        elif operation[0] == MCAP_CHANNEL:
+            key, schema = _number(record, 2), _number(record, 2)
+            channels[key] = _text(record), *schemas.get(schema, ("", ""))
+        elif operation[0] == MCAP_MESSAGE:
+            key, _, time, _ = struct.unpack("<HIQQ", _read(record, 22))
+            yield RawMessage(*channels[key], time, _payload(record.read()))
+    if not operation and not in_chunk:
+        raise EOFError("it has no end")
+
+
+def _payload(data: bytes) -> bytes:
+    """rosbag2 can compress message by message. CDR never begins as zstd does."""
+    return _unpacked(data, "zstd").read() if data.startswith(ZSTD_MAGIC) else data
+
+
+def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
+    fields, file = {}, io.BytesIO(data)
+    while file.tell() < len(data):
+        name, _, value = _read(file, _number(file, 4)).partition(b"=")
+        fields[name] = value
+    return fields
+
+
+def _ros1(
+    file: BinaryIO, connections: dict[bytes, tuple[str, str, str]], in_chunk: bool = False
+) -> Iterator[RawMessage]:
+    while length := file.read(4):
+        header = _ros1_fields(_read(file, int.from_bytes(length, "little")))
+        is_chunk, size = header[b"op"] == ROS1_CHUNK and not in_chunk, _number(file, 4)
+        if is_chunk:  # the recorder fills in a chunk's size only when it closes the chunk
+            data = _read(file, size or MAX_RECORD_BYTES, partial=True)
+            yield from _ros1(_unpacked(data, header[b"compression"].decode()), connections, True)
+            continue
+        data = _read(file, size)
+        if header[b"op"] == ROS1_CONNECTION:
+            fields = _ros1_fields(data)
+            connections[header[b"conn"]] = (
+                header[b"topic"].decode(),
+                fields[b"type"].decode().replace("/", "/msg/"),
+                fields[b"message_definition"].decode(),
+            )
+        elif header[b"op"] == ROS1_MESSAGE:
+            seconds, nanoseconds = struct.unpack("<II", header[b"time"])
+            yield RawMessage(*connections[header[b"conn"]], seconds * 10**9 + nanoseconds, data)
+
+
+def has_journal(path: Path) -> bool:
+    """Whether an SQLite file's newest messages are still in its write-ahead log."""
+    journal = path.with_name(f"{path.name}-wal")
+    return journal.exists() and journal.stat().st_size > 0
+
+
+def _sqlite(path: Path) -> Iterator[RawMessage]:
+    mode = "mode=ro" if has_journal(path) else "immutable=1"
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as database:
+        database.execute("PRAGMA writable_schema = ON")  # opens a file shorter than its header says
+        rows = database.execute("SELECT id, name, type FROM topics")
+        topics = {key: (name, kind, "") for key, name, kind in rows}
+        # One row a query: a cursor reads ahead, and would lose the last whole row to the error.
+        query = (
+            "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
+        )
+        key = -1
+        while row := database.execute(query, (key,)).fetchone():
+            key, topic, time, data = row
+            yield RawMessage(*topics[topic], time, _payload(data))

@@ -1,0 +1,112 @@
+"""The part of tf2 that reading a bag needs: a tree of transforms, interpolated in time."""
+
+import math
+from bisect import bisect_left
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ttacope_core.sources.messages import frame_id_of, stamp_of
+
+HISTORY_NANOSECONDS, MAX_SAMPLES = 10 * 10**9, 10_000
+MAX_GAP_NANOSECONDS = 10**9  # a longer silence is not interpolated across
+MAX_HOLD_NANOSECONDS = 20 * 10**6  # how far beyond its first or last sample a transform holds
+SMOOTH_FRAME = "odom"  # REP 105: frames above it may jump
+Sample = tuple[int, tuple[float, ...]]  # stamp; x, y, z and a quaternion
+
+
+class TransformTree:
+    def __init__(self) -> None:
+        self._parents: dict[str, str] = {}
+        self._static: dict[str, tuple[float, ...]] = {}
+        self._moving: dict[str, list[Sample]] = {}
+
+    def add(self, message: Any, *, static: bool) -> None:
+        """Take in a TFMessage."""
+        for item in message.transforms:
+            child, values = item.child_frame_id.lstrip("/"), values_of(item.transform)
+            if not is_pose(values):
+                continue
+            if static:
+                self.fix(frame_id_of(item), child, values)
+                continue
+            if self._parents.get(child) != frame_id_of(item):
+                self._moving.pop(child, None)
+            self._parents[child] = frame_id_of(item)
+            samples, stamp = self._moving.setdefault(child, []), stamp_of(item)
+            if samples and stamp < samples[-1][0] - MAX_GAP_NANOSECONDS:  # time jumped back
+                samples.clear()
+            samples.insert(bisect_left(samples, stamp, key=itemgetter(0)), (stamp, values))
+            if len(samples) > MAX_SAMPLES or stamp - samples[0][0] > HISTORY_NANOSECONDS:
+                del samples[0]
+
+    def fix(self, parent: str, child: str, values: tuple[float, ...]) -> None:
+        self._parents[child], self._static[child] = parent, values
+
+    def world_of(self, frame: str) -> str | None:
+        """The frame that the camera moves in; None if nothing above it moves."""
+        chain = self._chain(frame)
+        smooth = [name for name in chain if name.rpartition("/")[2] == SMOOTH_FRAME]
+        if smooth:
+            return smooth[0]
+        return chain[-1] if any(name in self._moving for name in chain) else None
+
+    def lookup(self, target: str, source: str, stamp: int) -> np.ndarray | None:
+        """target_from_source at the stamp, or None."""
+        above_target, above_source = self._chain(target), self._chain(source)
+        shared = set(above_target)
+        common = next((name for name in above_source if name in shared), None)
+        if common is None:
+            return None
+        poses = []
+        for chain in (above_target, above_source):
+            pose = np.eye(4)
+            for child in chain[: chain.index(common)]:
+                step = self._parent_from(child, stamp)
+                if step is None:
+                    return None
+                pose = step @ pose
+            poses.append(pose)
+        return np.linalg.inv(poses[0]) @ poses[1]
+
+    def _chain(self, frame: str) -> list[str]:
+        chain = {frame: None}
+        while frame in self._parents and self._parents[frame] not in chain:
+            frame = self._parents[frame]
+            chain[frame] = None
+        return list(chain)
+
+    def _parent_from(self, child: str, stamp: int) -> np.ndarray | None:
+        if child not in self._moving:
+            return matrix_of(self._static[child]) if child in self._static else None
+        samples = self._moving[child]
+        index = bisect_left(samples, stamp, key=itemgetter(0))
+        around = samples[max(index - 1, 0) : index + 1]
+        (start, before), (end, after) = around[0], around[-1]
+        if len(samples) > 1 and samples[0][1] == before == after == samples[-1][1]:
+            return matrix_of(before)  # drivers repeat their fixed transforms on /tf, often slowly
+        if start < stamp < end and end - start <= MAX_GAP_NANOSECONDS:
+            share = (stamp - start) / (end - start)
+            first, second = Rotation.from_quat(before[3:]), Rotation.from_quat(after[3:])
+            turn = first * Rotation.from_rotvec(share * (first.inv() * second).as_rotvec())
+            shift = np.multiply(before[:3], 1 - share) + np.multiply(after[:3], share)
+            return matrix_of((*shift, *turn.as_quat()))
+        time, values = min(around, key=lambda sample: abs(sample[0] - stamp))
+        return matrix_of(values) if abs(time - stamp) <= MAX_HOLD_NANOSECONDS else None
+
+
+def values_of(transform: Any) -> tuple[float, ...]:
+    shift, turn = transform.translation, transform.rotation
+    return shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
+
+
+def is_pose(values: tuple[float, ...]) -> bool:
+    return math.isfinite(sum(values)) and abs(math.hypot(*values[3:]) - 1) < 0.1
+
+
+def matrix_of(values: tuple[float, ...]) -> np.ndarray:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = Rotation.from_quat(values[3:]).as_matrix(), values[:3]
+    return matrix
