@@ -34,6 +34,7 @@ class SourceOptions:
     info_topic: str | None = None
     depth_info_topic: str | None = None
     world_frame: str | None = None
+    depth_unit: float | None = None  # metres per step of 16-bit depth
     max_skew: float = 0.04  # seconds between the stamps of a colour and depth pair
 
 

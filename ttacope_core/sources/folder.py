@@ -102,6 +102,11 @@ def _image_files(path: Path) -> dict[str, dict[str, Path]]:
     return files
 
 
+def labels_file(path: Path) -> Path:
+    """Inside a folder; beside a bag that is one file, as NAME.labels.jsonl."""
+    return path / LABELS_FILE if path.is_dir() else path.with_suffix(f".{LABELS_FILE}")
+
+
 def read_labels(path: Path) -> dict[str, PoseRecord]:
     """The labels under their frame keys; none if there is no such file."""
     return by_frame(read_poses(path), path) if path.exists() else {}

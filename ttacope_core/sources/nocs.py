@@ -74,7 +74,7 @@ class NocsSet(IndexedSource):
 
     def details(self) -> dict[str, str]:
         truth = "gts pickles" if self._truth else "fitted to the coordinate maps"
-        return {"Split": f"{self._split_name}, {len(self._scenes)} scenes", "Poses": truth}
+        return {"Split": self._split_name, "Scenes": str(len(self._scenes)), "Poses": truth}
 
     def _beside(self, folder: str) -> Path:
         """The split's part of one of the downloads that are unpacked next to it."""
@@ -151,10 +151,11 @@ class NocsSet(IndexedSource):
         (poses,) = results.entries(arrays, path, {"gt_RTs": (4, 4)})
         if "gt_handle_visibility" not in arrays:
             arrays["gt_handle_visibility"] = np.ones(len(poses))
-            self.note(
-                "these gts pickles do not say when a mug's handle is hidden, so its yaw always "
-                "counts; for the benchmark's rule, take labels from result pickles that do"
-            )
+            if any(entry.category == "mug" for entry in found):
+                self.note(
+                    "these gts pickles do not say when a mug's handle is hidden, so its yaw always "
+                    "counts; for the benchmark's rule, take labels from result pickles that do"
+                )
         visible, _ = results.entries(arrays, path, {"gt_handle_visibility": (), "gt_RTs": (4, 4)})
         objects = []
         for row, entry in self._assigned(poses, ids, found):

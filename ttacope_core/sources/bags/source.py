@@ -23,7 +23,7 @@ from ttacope_core.sources.bags.topics import choose_topics
 from ttacope_core.sources.bags.transforms import TransformTree
 from ttacope_core.sources.base import Source, SourceOptions, read_ahead
 from ttacope_core.sources.encodings import decode_ids, encoding_of
-from ttacope_core.sources.folder import LABELS_FILE, read_labels
+from ttacope_core.sources.folder import labels_file, read_labels
 from ttacope_core.sources.messages import frame_from_messages, frame_id_of, is_rectified, stamp_of
 
 # Images wait this long, in the bag's time, for the transforms and infos recorded just after them.
@@ -56,7 +56,7 @@ class BagSource(Source):
         self.topics = choose_topics(self.bag, options)
         self.fps = (len(self) - 1) / self.bag.seconds if self.bag.seconds > 0 else None
         self.world_frame = options.world_frame and options.world_frame.lstrip("/")
-        self._depth_unit = realsense.depth_unit(self.bag, self.topics.depth)
+        self._depth_unit = options.depth_unit or realsense.depth_unit(self.bag, self.topics.depth)
         self._masks = [name for name, topic in self.bag.topics.items() if topic.type == INSTANCES]
         if options.masks and len(self._masks) != 1:
             raise InputError(
@@ -240,11 +240,6 @@ class BagSource(Source):
             )
         except InputError as error:
             return str(error)
-
-
-def labels_file(bag: Path) -> Path:
-    """Inside a bag that is a folder; beside one that is a file, as NAME.labels.jsonl."""
-    return bag / LABELS_FILE if bag.is_dir() else bag.with_suffix(f".{LABELS_FILE}")
 
 
 def _count(causes: Counter[str], cause: str) -> None:

@@ -1,0 +1,120 @@
+"""`ttacope run`: poses for every frame of a folder, data set or bag."""
+
+import argparse
+import itertools
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from ttacope_core.cli import options
+from ttacope_core.cli.outputs import check_outputs, replacing
+from ttacope_core.errors import InputError
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "estimate poses in a frame folder, data set or bag"
+    parser = subparsers.add_parser("run", help=summary, description=f"{summary.capitalize()}.")
+    add = parser.add_argument
+    add("input", type=options.path, metavar="INPUT", help=options.INPUT_HELP)
+    add(
+        "-o",
+        "--output",
+        type=options.path,
+        metavar="FILE",
+        help="the poses, a line of JSON per frame; default: standard output",
+    )
+    add("--video", type=options.path, metavar="FILE", help="an annotated video (.mp4 or .webm)")
+    add("--given-masks", action="store_true", help="take masks and categories from the input")
+    add("--checkpoint", type=options.path, metavar="IN", help="start from an adapted model")
+    add("--save", type=options.path, metavar="OUT", help="save the adapted model at the end")
+    options.add_settings(parser)
+    options.add_source(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ttacope_core.cli.settings import config_from
+    from ttacope_core.cli.video import annotated_video, check_video_name
+    from ttacope_core.pose_file import PoseRecord
+
+    config, for_bags = config_from(arguments)
+    output = None if str(arguments.output) in ("-", "/dev/stdout") else arguments.output
+    weights = [Path(name) for name in (config.weights.pose, config.weights.segmenter) if name]
+    inputs = [arguments.input, arguments.config, arguments.categories, *weights]
+    outputs = {"--output": output, "--video": arguments.video}
+    check_outputs(outputs, [*inputs, arguments.checkpoint])
+    check_outputs({**outputs, "--save": arguments.save}, inputs)  # may continue --checkpoint
+    if arguments.video:
+        check_video_name(arguments.video)
+    source = options.source_from(
+        arguments, arguments.input, masks=arguments.given_masks, **for_bags
+    )
+    frames = iter(source)
+    first = next(frames)  # a bad input is refused before the networks take seconds to load
+
+    from ttacope_core.pipeline import Pipeline
+
+    with Pipeline(config) as pipeline, _poses_file(output) as file, ExitStack() as video:
+        if arguments.checkpoint:
+            pipeline.load(arguments.checkpoint)
+        if arguments.video:
+            draw = video.enter_context(annotated_video(arguments.video, source.fps))
+        steps, count, found, start = pipeline.status().steps, 0, 0, time.perf_counter()
+        masked: set[str] = set()
+        with progress(itertools.chain([first], frames), len(source)) as bar:
+            for frame in bar:
+                objects = pipeline.process(frame)
+                file.write(PoseRecord.of(frame, objects).to_line())
+                if arguments.video:
+                    draw(frame, objects)
+                count, found = count + 1, found + len(objects)
+                masked.update(frame.instances.categories.values() if frame.instances else ())
+        file.flush()
+        seconds, status = time.perf_counter() - start, pipeline.status()
+        unknown = sorted(masked - set(pipeline.categories))
+        if unknown and len(unknown) == len(masked):
+            raise InputError(
+                f"the masks are of {', '.join(unknown)}, "
+                f"but the model knows only {', '.join(pipeline.categories)}"
+            )
+        if arguments.save:
+            pipeline.save(arguments.save)
+
+    options.tell(f"Note: {note}" for note in source.notes)
+    if unknown:
+        options.tell([f"Note: the model has no category for the masks of {', '.join(unknown)}"])
+    if status.last_error:
+        options.tell([f"Note: {status.last_error}"])
+    learning = f"{max(status.steps - steps, 0)} adaptation steps"
+    learning += f", {status.rollbacks} rollbacks" if status.rollbacks else ""
+    options.tell(
+        [f"{count} frames, {found} poses, {learning}; {count / seconds:.1f} fps on {status.device}"]
+    )
+
+
+def progress(items: Iterable[Any], total: int) -> Any:
+    """A bar on a terminal. A log gets one only from a long run, and then sparsely."""
+    from tqdm import tqdm
+
+    seconds = 0.1 if sys.stderr.isatty() else 10
+    return tqdm(
+        items,
+        total=total,
+        unit="frame",
+        leave=False,
+        delay=seconds,
+        mininterval=seconds,
+        dynamic_ncols=True,
+    )
+
+
+@contextmanager
+def _poses_file(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        yield sys.stdout
+        return
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        yield file
