@@ -9,6 +9,25 @@ from typing_extensions import Self
 
 from ttacope_core.errors import InputError
 
+# What a running pipeline cannot change: settings, or whole groups of them.
+START_ONLY = (
+    "device",
+    "weights",
+    "autosave",
+    "solver.rho",
+    "adaptation.method",
+    "adaptation.learning_rate",
+    "adaptation.momentum",
+    "adaptation.batch_norm",
+    "adaptation.ensemble_for",
+    "adaptation.self_training",
+    "adaptation.update_first",
+)
+
+
+def is_start_only(name: str) -> bool:
+    return name in START_ONLY or name.partition(".")[0] in START_ONLY
+
 
 class Settings(BaseModel):
     """An immutable group of settings, addressed by dotted names such as `filter.min_score`."""
@@ -20,7 +39,8 @@ class Settings(BaseModel):
         for name, info in type(self).model_fields.items():
             value = getattr(self, name)
             if isinstance(value, Settings):
-                yield from ((f"{name}.{key}", *rest) for key, *rest in value.declarations())
+                for key, inner, declared in value.declarations():
+                    yield f"{name}.{key}", inner, declared
             else:
                 yield name, value, info
 
@@ -53,37 +73,109 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 class WeightsConfig(Settings):
-    pose: str = Field("", description="Pose network file; empty for the shipped one.")
-    segmenter: str = Field("", description="Segmenter file; empty for the shipped one.")
+    pose: str = Field(default="", description="Pose network file; empty for the shipped one.")
+    segmenter: str = Field(default="", description="Segmenter file; empty for the shipped one.")
 
 
 class FilterConfig(Settings):
-    categories: tuple[str, ...] = Field((), description="Categories to report; empty for all.")
-    min_score: float = Field(0.3, ge=0, le=1, description="Lowest score reported.")
-    min_range: float = Field(0.1, ge=0, description="Nearest object reported, in metres.")
-    max_range: float = Field(3.0, gt=0, description="Farthest object reported, in metres.")
-    max_objects: int = Field(20, ge=1, le=64, description="Most objects per frame; the best stay.")
+    categories: tuple[str, ...] = Field(
+        default=(), description="Categories to report; empty for all."
+    )
+    min_score: float = Field(default=0.3, ge=0, le=1, description="Lowest score reported.")
+    min_range: float = Field(default=0.1, ge=0, description="Nearest object reported, in metres.")
+    max_range: float = Field(default=3.0, gt=0, description="Farthest object reported, in metres.")
+    max_objects: int = Field(
+        default=20, ge=1, le=64, description="Most objects per frame; the best stay."
+    )
 
 
 class SolverConfig(Settings):
-    rho: float = Field(0.05, gt=0, le=0.5, description="Inlier distance in NOCS units (Eq. 5).")
+    rho: float = Field(
+        default=0.05, gt=0, le=0.5, description="Inlier distance in NOCS units (Eq. 5)."
+    )
     min_depth_samples: int = Field(
-        60, ge=10, description="Fewest distinct depth pixels on an object that gets a pose."
+        default=60, ge=10, description="Fewest distinct depth pixels on an object that gets a pose."
+    )
+
+
+class TrackingConfig(Settings):
+    enabled: bool = Field(
+        default=True, description="Follow objects; if off, every frame stands alone."
+    )
+    fuse: bool = Field(
+        default=True,
+        description="Given camera poses, publish a still object's pose fused across views.",
+    )
+    max_age: float = Field(
+        default=2.0,
+        ge=0,
+        le=60,
+        description="Seconds for which an unseen object keeps its id and name.",
+    )
+    carry: float = Field(
+        default=0.5,
+        ge=0,
+        le=60,
+        description="Seconds for which a still, hidden object is published.",
+    )
+
+
+class GuardConfig(Settings):
+    enabled: bool = Field(
+        default=True, description="Go back to the source weights if adapting did harm."
+    )
+    interval: int = Field(
+        default=5, ge=1, description="Compare with the source model on every Nth step."
     )
 
 
 class AdaptationConfig(Settings):
-    enabled: bool = Field(True, description="Learn from the frames seen.")
-    interval: int = Field(10, ge=1, description="Take a step on every Nth frame.")
+    enabled: bool = Field(default=True, description="Learn from the frames seen.")
+    interval: int = Field(default=10, ge=1, description="Take a step on every Nth frame.")
+    method: Literal["anchored", "tta-cope", "pl-f", "pl", "tent"] = Field(
+        default="anchored",
+        description="anchored adds fused labels, anchors and the guard to the paper's tta-cope; "
+        "the others are its baselines.",
+    )
+    learning_rate: float = Field(default=1e-4, gt=0, le=1, description="Adam's, for the student.")
+    momentum: float = Field(default=0.99, ge=0, le=1, description="The teacher's gamma (Eq. 4).")
+    batch_norm: Literal["frozen", "batch"] = Field(
+        default="frozen", description="Keep the source's statistics, or train on each batch's own."
+    )
+    ensemble_for: Literal["both", "inference", "labels"] = Field(
+        default="both", description="Where anchored and tta-cope use the pose ensemble (Eq. 6)."
+    )
+    self_training: bool = Field(default=True, description="Use the self-training loss (Eq. 8).")
+    update_first: bool = Field(
+        default=False,
+        description="Learn from a frame before estimating it, as the paper does. Offline.",
+    )
+    max_duty: float = Field(
+        default=0.25,
+        gt=0,
+        le=1,
+        description="Largest share of the time spent learning in the background.",
+    )
+    guard: GuardConfig = GuardConfig()
+
+
+class AutosaveConfig(Settings):
+    directory: str = Field(default="", description="Where the adapted model is saved unasked.")
+    period: float = Field(default=300.0, gt=0, le=1e6, description="Seconds between autosaves.")
+    resume: bool = Field(
+        default=False, description="Start from the last autosave, unless it was reset."
+    )
 
 
 class Config(Settings):
     """The pipeline's settings."""
 
     device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where the networks run; auto takes CUDA where there is one."
+        default="auto", description="Where the networks run; auto takes CUDA where there is one."
     )
     weights: WeightsConfig = WeightsConfig()
     filter: FilterConfig = FilterConfig()
     solver: SolverConfig = SolverConfig()
+    tracking: TrackingConfig = TrackingConfig()
     adaptation: AdaptationConfig = AdaptationConfig()
+    autosave: AutosaveConfig = AutosaveConfig()

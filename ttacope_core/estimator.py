@@ -21,6 +21,7 @@ from ttacope_core.segmentation.segmenter import Segmenter
 class Estimates:
     objects: list[ObjectPose]  # filtered, the best first, without track ids
     crops: Crops | None  # on the device, row for row with `objects`; None when there are none
+    candidates: Crops | None = None  # every mask's crop, reported or not, for the guard
 
 
 def pick_device(name: str) -> torch.device:
@@ -69,4 +70,4 @@ class Estimator:
         verdict = pose_ensemble(crops, self._teacher(crops), student, self._config.solver.rho)
         measured = measure(found, crops, verdict).to(torch.device("cpu"))
         rows, objects = report(measured, self.spec, self._config, frame.stamp)
-        return Estimates(objects, crops[rows] if rows else None)
+        return Estimates(objects, crops[rows] if rows else None, crops)

@@ -35,6 +35,10 @@ class ObjectPose:
     seen: bool = True  # False when carried on from earlier frames
     last_seen: int | None = None  # nanoseconds
     has_handle: bool = False  # along +x, which makes the box wider than the body
+    views: int = 1  # distinct viewpoints fused into the pose
+    covariance: np.ndarray | None = field(  # (6, 6) position, then turns about the camera's axes
+        default=None, repr=False
+    )
     points: np.ndarray = field(  # (N, 3) metres, the depth samples that fit the pose
         default_factory=lambda: np.empty((0, 3), np.float32), repr=False
     )

@@ -1,42 +1,67 @@
 """Frames in, tracked poses out, and a model that adapts on the way."""
 
 import threading
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import torch
 from typing_extensions import Self
 
 from ttacope_core import tensor_file
-from ttacope_core.adaptation.learner import Learner
-from ttacope_core.config import Config
+from ttacope_core.adaptation.adapter import Adapter
+from ttacope_core.adaptation.autosave import Autosave
+from ttacope_core.adaptation.worker import Worker
+from ttacope_core.config import Config, is_start_only
 from ttacope_core.errors import InputError
-from ttacope_core.estimator import Estimator
+from ttacope_core.estimator import Estimates, Estimator
 from ttacope_core.frame import Frame
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
+from ttacope_core.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True)
 class Status:
     device: str
-    adapting: bool  # switched on, and the last step did not fail
+    adapting: bool  # switched on, and not failing
     frames: int
     tracks: int
-    steps: int  # that the present weights have taken
+    steps: int  # behind the present weights; 0 for the source's
     rejected_steps: int  # not finite, so not taken
-    rollbacks: int
+    rollbacks: int  # since the last reset or load
     last_rollback: str  # the guard's reason; empty if there was none
     last_error: str  # why adaptation or autosaving is failing; empty while all is well
 
 
 class Pipeline:
+    """Call `process` from one thread, and anything else from any.
+
+    With `background`, adaptation has its own thread and frames never wait for it. Without, it runs
+    inside `process`, and the same frames give the same poses.
+    """
+
     def __init__(self, config: Config | None = None, *, background: bool = False) -> None:
-        self._config = config or Config()
-        self._source = NocsNet.load(self._config.weights.pose)
-        self._estimator = Estimator(self._config, self._source)
-        self._lock = threading.Lock()
-        self._frames = 0
-        self.reset()
+        self._config, self._background = config or Config(), background
+        self._check(self._config)
+        self._door, self._lock = threading.Lock(), threading.Lock()
+        self._frames, self._closed = 0, False
+        self._tracker, self._worker = Tracker(), Worker(background)
+        self._autosave: Autosave | None = None
+        with self._turn(), ExitStack() as on_failure:
+            self._source = NocsNet.load(self._config.weights.pose)
+            self._estimator = Estimator(self._config, self._source)
+            self._adapter = Adapter(self._source, self._config, self._estimator.device)
+            settings = self._config.autosave
+            if settings.directory:
+                self._autosave = Autosave(settings.directory)
+                on_failure.callback(self._autosave.close)
+                if settings.resume and (path := self._autosave.latest()):
+                    self._install(Adapter.read(path, self._config, self._estimator.device))
+                self._autosave.start(lambda: self._adapter, settings.period)
+            self._hand_over()
+            on_failure.pop_all()
 
     @property
     def config(self) -> Config:
@@ -47,55 +72,138 @@ class Pipeline:
         return self._estimator.spec.names
 
     def process(self, frame: Frame) -> list[ObjectPose]:
-        with self._lock:
+        """The objects seen in this frame, followed by any that are carried on unseen."""
+        with self._turn():
+            config = self._config
+            self._hand_over()
             estimates = self._estimator.estimate(frame)
+            if config.adaptation.enabled and config.adaptation.update_first:
+                self._learn(estimates)
+                self._hand_over()
+                estimates = self._estimator.estimate(frame)
+            tracked = self._tracker.update(frame, estimates.objects, config)
+            if config.adaptation.enabled:
+                self._adapter.remember(estimates, tracked.views, config)
+                if not config.adaptation.update_first:
+                    self._learn(estimates)
             self._frames += 1
-            settings = self._config.adaptation
-            if settings.enabled and estimates.crops and self._frames % settings.interval == 0:
-                self._learner.step(estimates.crops)
-                self._use(self._learner)
-        return [
-            replace(found, id=row, name=f"{found.category}_{row}")
-            for row, found in enumerate(estimates.objects, 1)
-        ]
-
-    def _use(self, learner: Learner) -> None:
-        self._learner, self._steps = learner, int(learner.state["steps"])
-        self._estimator.use_weights(learner.teacher, learner.student if self._steps else None)
+            return tracked.objects
 
     def reset(self) -> None:
-        with self._lock:
-            self._use(Learner(self._source, self._config, self._estimator.device))
-
-    def save(self, path: str | Path, *, max_bytes: int | None = None) -> None:
-        with self._lock:
-            content = self._learner.encoded()
-        if max_bytes is not None and len(content) > max_bytes:
-            raise InputError(f"no room for {path}")
-        tensor_file.write_atomically(Path(path), content)
+        """Goes back to the configured source weights, with a new optimiser."""
+        with torch.inference_mode(False):
+            self._replace(Adapter(self._source, self._config, self._estimator.device))
 
     def load(self, path: str | Path) -> None:
-        learner = Learner.read(Path(path), self._config, self._estimator.device)
-        with self._lock:
-            self._use(learner)
+        """Continues from a checkpoint. One that is refused leaves the running model as it was."""
+        with torch.inference_mode(False):
+            path = Path(path).expanduser()
+            self._replace(Adapter.read(path, self._config, self._estimator.device))
+
+    def save(self, path: str | Path, *, max_bytes: int | None = None) -> None:
+        """Writes a checkpoint atomically, unless it would take more than `max_bytes`."""
+        content = self._adapter.encode()
+        if max_bytes is not None and len(content) > max_bytes:
+            raise InputError(
+                f"no room for {path}: it takes {len(content) / 1e6:.0f} MB, and the directory's "
+                f"limit and the disk leave {max_bytes / 1e6:.0f} MB; delete or overwrite another"
+            )
+        try:
+            tensor_file.write_atomically(Path(path).expanduser(), content)
+        except OSError as error:
+            raise InputError(f"cannot save {path}: {error.strerror}") from None
 
     def configure(self, config: Config) -> None:
-        with self._lock:
+        """Takes over changed settings from the next frame on, all of them or none."""
+        self._check(config)
+        with self._turn():
+            present = {name: value for name, value, _ in self._config.declarations()}
+            for name, value, _ in config.declarations():
+                if is_start_only(name) and value != present[name]:
+                    raise InputError(f"setting '{name}' can only be given at the start")
             self._estimator.configure(config)
             self._config = config
 
     def forget_tracks(self) -> None:
-        pass
+        """For when the next frame does not follow the last, though its stamp is later."""
+        with self._turn():
+            self._tracker.forget()
 
     def status(self) -> Status:
-        device, adapting = str(self._estimator.device), self._config.adaptation.enabled
-        return Status(device, adapting, self._frames, 0, self._steps, 0, 0, "", "")
+        """Never waits for a frame or a step."""
+        enabled = self._config.adaptation.enabled and not self._closed
+        errors = [self._worker.error] if enabled else []
+        errors += [self._autosave.error] if self._autosave else []
+        return Status(
+            device=str(self._estimator.device),
+            adapting=enabled and not self._worker.error,
+            frames=self._frames,
+            tracks=len(self._tracker.tracks),
+            last_error="; ".join(filter(None, errors)),
+            **asdict(self._adapter.progress),
+        )
 
     def close(self) -> None:
-        pass
+        """Lets a running step finish, and autosaves. The model can still be saved afterwards."""
+        with self._door, self._lock:
+            self._closed = True
+            self._worker.close()
+            if self._autosave:
+                self._autosave.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _check(self, config: Config) -> None:
+        if self._background and config.adaptation.update_first:
+            raise InputError(
+                "setting 'adaptation.update_first' makes frames wait for learning, "
+                "so it is only for offline runs"
+            )
+        if config.autosave.resume and not config.autosave.directory:
+            raise InputError("setting 'autosave.resume' needs an 'autosave.directory'")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Sole use of the pipeline. The door keeps a stream of frames from starving a service."""
+        with self._door:
+            self._lock.acquire()
+        try:
+            if self._closed:
+                raise InputError("the pipeline is closed")
+            with torch.inference_mode(False):  # the caller's would make tensors that cannot learn
+                yield
+        finally:
+            self._lock.release()
+
+    def _learn(self, estimates: Estimates) -> None:
+        if work := self._adapter.plan(estimates, self._config, self._worker.idle):
+            self._worker.start(work, self._config.adaptation.max_duty)
+
+    def _hand_over(self) -> None:
+        if self._adapter.hand_over(self._estimator, wait=not self._background):
+            self._tracker.restart()
+            if self._autosave:
+                self._autosave.save_soon()
+
+    def _replace(self, adapter: Adapter) -> None:
+        with self._turn():
+            self._install(adapter)
+        if self._autosave:
+            try:
+                self._autosave.save()
+            except InputError as error:
+                raise InputError(f"done, but resuming would undo it: {error}") from None
+
+    def _install(self, adapter: Adapter) -> None:
+        """A step that is still running belongs to the old adapter, and ends unheard."""
+        estimator = self._estimator
+        if adapter.spec != estimator.spec:
+            estimator = Estimator(self._config, adapter.source)
+            self._tracker.forget()
+        adapter.hand_over(estimator, wait=True)
+        self._estimator, self._adapter = estimator, adapter
+        self._tracker.restart()

@@ -1,77 +1,121 @@
-"""The student, its momentum teacher (Eq. 4) and the step that trains them."""
+"""The student, its momentum teacher (Eq. 4), and the step that trains them.
+
+Each network's tensors are views of one flat vector, so an update is a few kernels. State changes
+only in place, and a step reads nothing back, so that it replays as a CUDA graph.
+"""
 
 import copy
-from pathlib import Path
+from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
-from ttacope_core import tensor_file
+from ttacope_core.adaptation.objectives import Lesson, Networks, loss_of
 from ttacope_core.config import Config
-from ttacope_core.ensemble import pose_ensemble
 from ttacope_core.geometry.crops import Crops
-from ttacope_core.networks.nocs import NocsNet, cross_entropy, encode
+from ttacope_core.networks.nocs import NocsNet, Prediction
 
-
-def _flattened(network: NocsNet) -> Tensor:
-    vector = parameters_to_vector(network.parameters()).detach()
-    vector_to_parameters(vector, network.parameters())
-    return vector
+WARM_UP = 10  # steps; Adam's first ones would move every weight by the whole learning rate
+MAX_GRADIENT = 10.0
+RETURN_RATE = 0.001  # of the way back to the source weights, per step: what is not renewed fades
 
 
 class Learner:
     def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
-        self.config = config
-        self.source, self.student, self.teacher = (
-            copy.deepcopy(source).to(device) for _ in range(3)
+        self.config, self.device = config, device
+        self.source, self.student, self.teacher = nets = [
+            copy.deepcopy(source).to(device).eval().requires_grad_(False) for _ in range(3)
+        ]
+        self._source, self._student, self._teacher = map(_flattened, nets)
+        self._trained = list(self.student.requires_grad_().parameters())
+        self._mean, self._square = torch.zeros(
+            2, sum(map(torch.numel, self._trained)), device=device
         )
-        self.state = {name: _flattened(getattr(self, name)) for name in ("student", "teacher")}
-        self.state["mean"] = torch.zeros_like(self.state["student"])
-        self.state["square"] = torch.zeros_like(self.state["student"])
-        self.state["steps"] = torch.zeros((), device=device)
+        self.steps, self.rejected = torch.zeros((), device=device), torch.zeros((), device=device)
+        self.networks = Networks(
+            *(partial(self._predict, net) for net in (self.student, self.teacher, self.source))
+        )
+        norms = [module for module in self.student.modules() if isinstance(module, nn.BatchNorm2d)]
+        self._affine = {tensor for module in norms for tensor in module.parameters()}
+        self.step = self._step
 
-    def step(self, crops: Crops) -> None:
-        state = self.state
-        student = self.student(crops)
-        with torch.no_grad():
-            teacher = self.teacher(crops)
-            fit = pose_ensemble(crops, teacher, student, self.config.solver.rho).fit
-        weights = fit.inliers.float()
-        loss = cross_entropy(student.logits, encode(fit.pose.to_nocs(crops.cloud)), weights)
-        loss = loss + cross_entropy(student.logits, teacher.logits.softmax(-1), weights)
-        parts = torch.autograd.grad(loss, list(self.student.parameters()), materialize_grads=True)
-        gradient = torch.cat([part.reshape(-1) for part in parts])
+    def tensors(self) -> dict[str, Tensor]:
+        """All of the state, by name. Writing to these tensors changes it."""
+        named = {"steps": self.steps, "rejected": self.rejected}
+        for role in ("source", "student", "teacher"):
+            named |= getattr(self, role).state_dict(prefix=f"{role}.")
+        sizes = [tensor.numel() for tensor in self._trained]
+        for role, vector in (("adam_mean", self._mean), ("adam_square", self._square)):
+            parts = zip(self.student.named_parameters(), vector.split(sizes), strict=True)
+            named |= {f"{role}.{name}": part.view_as(like) for (name, like), part in parts}
+        return named
+
+    def roll_back(self) -> None:
+        """Returns the weights and the optimiser to the source's."""
+        self._student.copy_(self._source)
+        self._teacher.copy_(self._source)
+        for tensor in (self._mean, self._square, self.steps):
+            tensor.zero_()
+
+    def _predict(self, network: NocsNet, crops: Crops) -> Prediction:
+        on_gpu = self.device.type == "cuda"
+        with torch.autocast(self.device.type, torch.bfloat16, on_gpu, cache_enabled=False):
+            return network(crops)
+
+    @torch.enable_grad()
+    def _step(self, lesson: Lesson) -> Tensor:
+        """Returns the loss. A step whose gradient is not finite changes nothing."""
+        settings = self.config.adaptation
+        weights, statistics = self._student.tensor_split([len(self._mean)])
+        earlier_statistics = statistics.clone()
+        self.student.train(settings.batch_norm == "batch")
+        loss = loss_of(lesson, self.networks, self.config)
+        self.student.eval()
+        gradient = self._gradient(loss)
+        norm = gradient.norm()
+        taken = (norm + loss.detach() + statistics.sum()).isfinite()
+        statistics.copy_(torch.where(taken, statistics, earlier_statistics))
+        self.rejected += ~taken
+
+        rate = torch.full_like(self.steps, settings.learning_rate)
+        if settings.method == "anchored":
+            rate = rate * ((self.steps + 1) / WARM_UP).clamp(max=1)
+            gradient /= (norm / MAX_GRADIENT).clamp(min=1)
+            self._student.lerp_(self._source, taken * RETURN_RATE)
         adam(
-            [state["student"]],
+            [weights],
             [gradient],
-            [state["mean"]],
-            [state["square"]],
+            [self._mean],
+            [self._square],
             [],
-            [state["steps"]],
+            [self.steps],
             fused=True,
-            found_inf=1 - gradient.norm().isfinite().float(),
-            amsgrad=False,
+            capturable=True,
+            found_inf=(~taken).float(),
+            lr=rate,
             beta1=0.9,
             beta2=0.999,
-            lr=1e-4,
-            weight_decay=0,
             eps=1e-8,
+            weight_decay=0.0,
+            amsgrad=False,
             maximize=False,
         )
-        state["teacher"].lerp_(state["student"], 0.01)
+        self._teacher.lerp_(self._student, taken * (1 - settings.momentum))  # Eq. 4
+        return loss.detach()
 
-    def encoded(self) -> bytes:
-        tensors = {f"source.{name}": value for name, value in self.source.state_dict().items()}
-        details = {"spec": self.source.spec.model_dump()}
-        return tensor_file.encode("checkpoint", {**tensors, **self.state}, details)
+    def _gradient(self, loss: Tensor) -> Tensor:
+        parts = torch.autograd.grad(loss, self._trained, materialize_grads=True)
+        if self.config.adaptation.method == "tent":  # which trains only batch norm
+            pairs = zip(parts, self._trained, strict=True)
+            parts = tuple(part * (tensor in self._affine) for part, tensor in pairs)
+        return torch.cat([part.reshape(-1) for part in parts])
 
-    @classmethod
-    def read(cls, path: Path, config: Config, device: torch.device) -> "Learner":
-        tensors, details = tensor_file.read(path, "checkpoint")
-        source = {k[7:]: v for k, v in tensors.items() if k.startswith("source.")}
-        learner = cls(NocsNet.restore(details.get("spec"), source, path), config, device)
-        for name, value in learner.state.items():
-            value.copy_(tensors[name])
-        return learner
+
+def _flattened(network: NocsNet) -> Tensor:
+    """One vector behind the parameters, followed by batch norm's statistics."""
+    tensors = [*network.parameters(), *filter(torch.is_floating_point, network.buffers())]
+    vector = parameters_to_vector(tensors)
+    vector_to_parameters(vector, tensors)
+    return vector

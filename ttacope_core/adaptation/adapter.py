@@ -1,0 +1,176 @@
+"""One adapting model: what it learns from and when, and its checkpoint."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from typing_extensions import Self
+
+from ttacope_core import tensor_file
+from ttacope_core.adaptation.guard import Guard, compare
+from ttacope_core.adaptation.learner import Learner
+from ttacope_core.adaptation.memory import Memory, Remembered, lesson_from
+from ttacope_core.adaptation.objectives import Lesson
+from ttacope_core.adaptation.repeats import Repeats
+from ttacope_core.adaptation.side_stream import SideStream
+from ttacope_core.config import Config
+from ttacope_core.errors import InputError
+from ttacope_core.estimator import Estimates, Estimator
+from ttacope_core.geometry.crops import Crops
+from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.tracking.fusion import View
+
+KIND = "checkpoint"
+MIN_SCORE, MIN_INLIER_SHARE = 0.5, 0.6  # of an object that is to label itself
+MAX_OBJECTS = 8  # of one frame, in a step or a check
+
+AnyLesson = TypeVar("AnyLesson", bound=Lesson)
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """Replaced, whole, whenever the model changes."""
+
+    steps: int = 0
+    rejected_steps: int = 0
+    rollbacks: int = 0
+    last_rollback: str = ""
+
+
+class Adapter:
+    """`plan`, `remember` and `hand_over` are for the frame's thread; a plan may run on another."""
+
+    def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
+        self.spec = source.spec
+        self.progress = Progress()
+        self.handed_over: Progress | None = None
+        self._learner = Learner(source, config, device)
+        self._memory, self._repeats, self._guard = Memory(), Repeats(), Guard()
+        self._compare = partial(compare, self._learner.networks, config.solver.rho)
+        self._waited = torch.zeros(2, dtype=torch.int64)  # frames since a step; turns since a check
+        self._lock = threading.Lock()
+        self._stream = SideStream(device)
+
+    @classmethod
+    def read(cls, path: Path, config: Config, device: torch.device) -> Self:
+        saved, details = tensor_file.read(path, KIND)
+        source = {k.removeprefix("source."): v for k, v in saved.items() if k.startswith("source.")}
+        adapter = cls(NocsNet.restore(details.get("spec"), source, path), config, device)
+        for name, tensor in adapter._tensors().items():
+            if name not in saved or saved[name].shape != tensor.shape:
+                raise InputError(f"{path} is not a whole {KIND}: it has no fitting '{name}'")
+            if name.startswith(("adam_square.", "steps")) and (saved[name] < 0).any():
+                raise InputError(f"{path} is damaged: '{name}' is negative")
+            tensor.copy_(saved[name])
+        adapter._count_steps()
+        return adapter
+
+    def encode(self) -> bytes:
+        """The checkpoint, as it is between two steps. It holds no remembered views."""
+        with self._turn():
+            tensors = {name: t.to("cpu", copy=True) for name, t in self._tensors().items()}
+        return tensor_file.encode(KIND, tensors, {"spec": self.spec.model_dump()})
+
+    def _tensors(self) -> dict[str, Tensor]:
+        own = {"guard": self._guard.window, "repeats": self._repeats.thumbnails}
+        return {**self._learner.tensors(), **own, "waited": self._waited}
+
+    @property
+    def source(self) -> NocsNet:
+        return self._learner.source
+
+    def hand_over(self, estimator: Estimator, wait: bool) -> bool:
+        """Gives the estimator the newest finished weights. True if they were rolled back."""
+        if self.handed_over is self.progress or not self._lock.acquire(blocking=wait):
+            return False
+        try:
+            earlier, self.handed_over = self.handed_over, self.progress
+            learner, settings = self._learner, self._learner.config.adaptation
+            if not self.progress.steps:
+                estimator.use_weights(learner.teacher, None)
+            elif settings.method in ("anchored", "tta-cope") and settings.ensemble_for != "labels":
+                estimator.use_weights(learner.teacher, learner.student)
+            else:
+                estimator.use_weights(learner.student, None)
+            self._stream.follow()
+        finally:
+            self._lock.release()
+        if earlier is None or earlier.rollbacks == self.handed_over.rollbacks:
+            return False
+        self._memory = Memory()  # its labels came from the weights that were dropped
+        return True
+
+    def remember(self, estimates: Estimates, views: Mapping[int, View], config: Config) -> None:
+        if estimates.crops is not None and config.adaptation.method == "anchored":
+            for row, view in views.items():
+                self._memory.add(estimates.crops[row : row + 1], view, estimates.objects[row])
+
+    def plan(self, estimates: Estimates, config: Config, idle: bool) -> Callable[[], bool] | None:
+        """Counts a frame. If a step is due and can start, the work, which says if it took one."""
+        settings = config.adaptation
+        frames, turns = (self._waited + 1).tolist()
+        if frames < settings.interval or not idle or self.handed_over is not self.progress:
+            self._waited[0] = frames
+            return None
+        suspects = None
+        if settings.method == "anchored" and settings.guard.enabled and self.progress.steps:
+            # Not only the reported objects: a ruined model reports none.
+            suspects = estimates.candidates if turns >= settings.guard.interval else None
+        self._waited[0], self._waited[1] = 0, turns if suspects is None else 0
+        self._stream.follow()
+        return partial(self._work, estimates, self._memory.draw(), suspects)
+
+    def _work(self, estimates: Estimates, drawn: list[Remembered], suspects: Crops | None) -> bool:
+        with self._turn():
+            if suspects is not None and (reason := self._complaint(suspects[:MAX_OBJECTS])):
+                self._learner.roll_back()
+                self._guard, self._repeats = Guard(), Repeats()
+                self._count_steps(reason)
+                return False
+            lesson = lesson_from(drawn) or self._single_views(estimates)
+            if lesson is None:
+                return False
+            self._learner.step(self._padded(lesson))
+            self._count_steps()
+            return True
+
+    def _single_views(self, estimates: Estimates) -> Lesson | None:
+        crops = estimates.crops
+        if crops is not None and self._learner.config.adaptation.method == "anchored":
+            trusted = [
+                row
+                for row, found in enumerate(estimates.objects)
+                if found.score >= MIN_SCORE and found.inlier_share >= MIN_INLIER_SHARE
+            ]
+            crops = crops[self._repeats.admit(crops, trusted, MAX_OBJECTS)]
+        return Lesson(crops, torch.ones_like(crops.width)) if crops else None
+
+    def _complaint(self, crops: Crops) -> str:
+        padded = self._padded(Lesson(crops, torch.ones_like(crops.width))).crops
+        return self._guard.complaint(self._compare(padded)[: len(crops)].cpu())
+
+    def _padded(self, lesson: AnyLesson) -> AnyLesson:
+        """On CUDA, to a power of two, so that a few graphs serve any number of objects."""
+        learner = self._learner
+        if learner.device.type != "cuda" or learner.config.adaptation.batch_norm == "batch":
+            return lesson
+        return lesson.padded(1 << (len(lesson) - 1).bit_length())
+
+    def _count_steps(self, rollback: str = "") -> None:
+        progress = self.progress
+        if rollback:
+            progress = replace(progress, rollbacks=progress.rollbacks + 1, last_rollback=rollback)
+        steps, rejected = int(self._learner.steps), int(self._learner.rejected)
+        self.progress = replace(progress, steps=steps, rejected_steps=rejected)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Sole use of the learner, on its own stream, after all that the frames have queued."""
+        with self._lock, self._stream.entered():
+            yield

@@ -1,0 +1,103 @@
+"""Saves the adapted model unasked, into a bounded set of files that belongs to one pipeline.
+
+Each run writes one numbered file, so a restart does not replace what the run before it learned.
+A reset writes a numbered marker instead, and resuming follows the highest number.
+"""
+
+import contextlib
+import fcntl
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from ttacope_core import tensor_file
+from ttacope_core.adaptation.adapter import Adapter, Progress
+from ttacope_core.errors import InputError
+
+KEPT_MODELS = 3
+MODEL, RESET = ".safetensors", ".reset"
+FILE_NAME = re.compile(r"autosave@(\d+)\.(safetensors|reset)")  # no named save can have an @
+
+
+class Autosave:
+    def __init__(self, directory: str) -> None:
+        self.error = ""
+        self._directory = Path(directory).expanduser()
+        self._lock, self._wake = threading.Lock(), threading.Event()
+        self._thread: threading.Thread | None = None
+        self._saved: Progress | None = None
+        self._path: Path | None = None
+        try:
+            self._directory.mkdir(parents=True, exist_ok=True)
+            self._claim = (self._directory / "autosave.lock").open("a")
+        except OSError as error:
+            raise InputError(f"cannot autosave in {directory}: {error.strerror}") from None
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            self._claim.close()
+            raise InputError(
+                f"another running pipeline autosaves in {directory}; "
+                "give each its own 'autosave.directory'"
+            ) from None
+        for leftover in self._directory.glob(".autosave@*.partial"):
+            leftover.unlink()
+
+    def latest(self) -> Path | None:
+        """The model to resume from, unless it was reset."""
+        files = self._files()
+        return files[-1][1] if files and files[-1][1].suffix == MODEL else None
+
+    def start(self, adapter: Callable[[], Adapter], period: float) -> None:
+        self._adapter, self._saved = adapter, adapter().progress
+        self._thread = threading.Thread(
+            target=self._repeat, args=(period,), name="ttacope-autosave", daemon=True
+        )
+        self._thread.start()
+
+    def save(self) -> None:
+        """Brings the files up to date with the model."""
+        with self._lock:
+            adapter = self._adapter()
+            progress = adapter.progress
+            if progress is self._saved:
+                return
+            try:
+                self._write(adapter.encode() if progress.steps else None)
+            except (OSError, RuntimeError) as error:
+                self.error = f"cannot autosave in {self._directory}: {error}"
+                raise InputError(self.error) from None
+            self._saved, self.error = progress, ""
+
+    def save_soon(self) -> None:
+        self._wake.set()
+
+    def close(self) -> None:
+        thread, self._thread = self._thread, None
+        with self._claim:
+            if thread is not None:
+                self._wake.set()
+                thread.join()
+                self.save()
+
+    def _repeat(self, period: float) -> None:
+        while self._thread is not None:
+            self._wake.wait(period)
+            self._wake.clear()
+            with contextlib.suppress(InputError):  # it shows in `error`, and is tried again
+                self.save()
+
+    def _files(self) -> list[tuple[int, Path]]:
+        matches = ((FILE_NAME.fullmatch(path.name), path) for path in self._directory.iterdir())
+        return sorted((int(match[1]), path) for match, path in matches if match)
+
+    def _write(self, model: bytes | None) -> None:
+        suffix = RESET if model is None else MODEL
+        if self._path is None or self._path.suffix != suffix:
+            number = max((number for number, _ in self._files()), default=0) + 1
+            self._path = self._directory / f"autosave@{number:06d}{suffix}"
+        tensor_file.write_atomically(self._path, model or b"")
+        for kind, kept in ((MODEL, KEPT_MODELS), (RESET, 1)):
+            for path in [path for _, path in self._files() if path.suffix == kind][:-kept]:
+                path.unlink()

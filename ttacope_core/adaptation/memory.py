@@ -1,0 +1,105 @@
+"""Recent views of still objects, kept until the views after them can say what their pose was."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ttacope_core.adaptation.objectives import FusedLesson
+from ttacope_core.geometry.crops import Crops
+from ttacope_core.geometry.solver import Similarity
+from ttacope_core.objects import ObjectPose
+from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, moved, pose_of
+from ttacope_core.tracking.fusion import View
+
+CAPACITY, BATCH = 192, 16  # a view takes 0.4 MB
+REPLAYS = 6  # draws that a new view earns; when they are spent, learning waits for new views
+LATER_VIEWS = 2  # that must have found the object in the same place
+MIN_BASELINE = np.radians(15.0)
+MIN_VOTES = 1.5
+MAX_SCATTER = np.radians(12.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Remembered:
+    crops: Crops  # one row, its image in half precision
+    view: View
+    found: ObjectPose  # from this view alone
+
+
+class Memory:
+    """Used on the frame's thread, which hands `views` to `lesson_from` on the learner's."""
+
+    def __init__(self) -> None:
+        self.views: list[Remembered] = []
+        self.credit = 0
+        self._random = np.random.default_rng(0)
+
+    def add(self, crops: Crops, view: View, found: ObjectPose) -> None:
+        if len(self.views) == CAPACITY:
+            # From the commonest category, so that one out of sight is still rehearsed.
+            ((commonest, _),) = Counter(kept.found.category for kept in self.views).most_common(1)
+            rows = [row for row, kept in enumerate(self.views) if kept.found.category == commonest]
+            del self.views[min(self._random.choice(rows, 2))]
+        copy = replace(crops, image=crops.image.half()).map(torch.clone)
+        self.views.append(Remembered(copy, view, found))
+        self.credit = min(self.credit + REPLAYS, CAPACITY * REPLAYS)
+
+    def draw(self) -> list[Remembered]:
+        """Views that later ones have confirmed, shuffled. Empty if none is due."""
+        if self.credit < BATCH:
+            return []
+        ripe = [kept for kept in self.views if _is_ripe(kept.view)]
+        if len(ripe) < BATCH // 2:
+            return []
+        self.credit -= BATCH
+        return [ripe[row] for row in self._random.permutation(len(ripe))]
+
+
+def _is_ripe(view: View) -> bool:
+    return view.fusion.oldest <= view.number <= view.fusion.confirmed - LATER_VIEWS
+
+
+def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
+    """The first views whose fused pose can be trusted."""
+    chosen, labels = [], []
+    for kept in drawn:
+        if (label := _label(kept)) is not None:
+            chosen.append(kept.crops)
+            labels.append(label)
+        if len(chosen) == BATCH:
+            break
+    if len(chosen) < BATCH // 2:
+        return None
+    crops = Crops.concatenate(chosen)
+    rotation, position, scale, free_spin = (
+        torch.tensor(np.array(column), dtype=torch.float32).to(crops.cloud.device)
+        for column in zip(*labels, strict=True)
+    )
+    turn = crops.camera_from_crop
+    return FusedLesson(
+        crops=replace(crops, image=crops.image.float()),
+        weight=torch.ones_like(scale),
+        pose=Similarity(turn.mT @ rotation, (position[:, None] @ turn)[:, 0], scale),
+        free_spin=free_spin.bool(),
+    )
+
+
+def _label(kept: Remembered) -> tuple[np.ndarray, np.ndarray, float, bool] | None:
+    """Rotation, position and diagonal in the view's camera, and whether the spin is left open."""
+    fusion, found = kept.view.fusion, kept.found
+    fused = fusion.around(kept.view.number)
+    free_spin = found.symmetry != "none"
+    needed = [AXIS] if free_spin else [AXIS, HEADING]
+    if (
+        fusion.baseline() < MIN_BASELINE
+        or fused.votes[needed].min() < MIN_VOTES
+        or fused.scatter[needed].max() > MAX_SCATTER
+    ):
+        return None
+    box = moved(fused.box, kept.view.camera_from_world)
+    rotation, position = pose_of(box, found.has_handle)
+    if free_spin and (body := found.body):  # the hidden handle stays where this view guessed it
+        position = box[CENTRE] + found.position - body.position
+    return rotation, position, length(box[SIZE]), free_spin

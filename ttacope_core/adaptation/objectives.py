@@ -1,0 +1,159 @@
+"""Each method's loss for one batch. Shapes are fixed and nothing reads a value back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from typing_extensions import Self
+
+from ttacope_core.adaptation import losses
+from ttacope_core.batch import Batch
+from ttacope_core.config import Config
+from ttacope_core.ensemble import Verdict, fit_poses, pose_ensemble
+from ttacope_core.geometry.crops import Crops
+from ttacope_core.geometry.solver import Fit, Similarity
+from ttacope_core.networks.nocs import Prediction, decode
+
+ANCHOR_SHARE = 0.4  # of inliers, from which the source model's scale is worth keeping to
+ANCHOR_PULL = 0.5  # how far a label's scale is moved to the source model's
+BOX_MARGIN = 0.05  # in NOCS, round the box, outside which a point is not the object's
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Only the student's predictions carry gradients."""
+
+    student: Callable[[Crops], Prediction]
+    teacher: Callable[[Crops], Prediction]
+    source: Callable[[Crops], Prediction]
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson(Batch):
+    """Objects that the ensemble labels from this view alone."""
+
+    crops: Crops
+    weight: Tensor  # (N,); 0 for padding
+
+    def padded(self, size: int) -> Self:
+        rows = torch.arange(size, device=self.weight.device)
+        longer = self[rows % len(self)]
+        return replace(longer, weight=longer.weight * (rows < len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class FusedLesson(Lesson):
+    """Objects that were labelled by their other views."""
+
+    pose: Similarity  # in the crop's camera
+    free_spin: Tensor  # (N,) true where the NOCS frame faces the camera, so `pose` gives only z
+
+
+def loss_of(lesson: Lesson, networks: Networks, config: Config) -> Tensor:
+    student = networks.student(lesson.crops)
+    if isinstance(lesson, FusedLesson):
+        return _fused(lesson, student, networks, config)
+    return _METHODS[config.adaptation.method](lesson, student, networks, config)
+
+
+def _tent(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    return losses.entropy_loss(student, lesson.weight[:, None].expand_as(student.belongs))
+
+
+def _pl(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    weights = lesson.weight[:, None].expand_as(student.belongs)
+    return losses.pseudo_label_loss(student, networks.teacher(lesson.crops), weights)
+
+
+def _pl_f(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    teacher = networks.teacher(lesson.crops)
+    (fit,) = fit_poses(lesson.crops, [teacher], config.solver.rho)
+    return losses.pseudo_label_loss(student, teacher, fit.inliers * lesson.weight[:, None])
+
+
+def _tta_cope(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    teacher = networks.teacher(lesson.crops)
+    fit = _verdict(lesson, student, teacher, config).fit
+    inliers = fit.inliers * lesson.weight[:, None]
+    return losses.tta_loss(
+        losses.self_training_loss(student, fit.pose.to_nocs(lesson.crops.cloud), inliers)
+        * config.adaptation.self_training,
+        losses.pseudo_label_loss(student, teacher, inliers),
+    )
+
+
+def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    """Eq. 7, tied to the source model wherever that agrees with the ensemble.
+
+    A pose fitted to the network's own output cannot tell that the whole NOCS frame has slid, turned
+    or shrunk, so Eq. 7 alone lets it wander.
+    """
+    crops, rho = lesson.crops, config.solver.rho
+    teacher, source = networks.teacher(crops), networks.source(crops)
+    fit = _verdict(lesson, student, teacher, config).fit
+    (source_fit,) = fit_poses(crops, [source], rho)
+    depth = fit.pose.to_nocs(crops.cloud)
+    trust = (lesson.weight * fit.inliers.float().mean(1).square())[:, None]
+
+    def agreeing(prediction: Prediction) -> Tensor:
+        return trust * ((decode(prediction.logits) - depth).norm(dim=-1) <= rho)
+
+    rescaled = depth * _rescaling(fit.pose, source_fit)
+    self_training = losses.self_training_loss(student, rescaled, trust * _on_object(depth, source))
+    pseudo_label = (
+        losses.pseudo_label_loss(student, teacher, agreeing(teacher))
+        + losses.pseudo_label_loss(student, source, agreeing(source))
+    ) / 2
+    return losses.tta_loss(
+        self_training * config.adaptation.self_training, pseudo_label
+    ) + losses.description_loss(student, source, lesson.weight)
+
+
+def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    """Eq. 8 with the fused pose, on all of the object: the outliers are what there is to learn."""
+    crops = lesson.crops
+    source = networks.source(crops)
+    (source_fit,) = fit_poses(crops, [source], config.solver.rho)
+    depth = lesson.pose.to_nocs(crops.cloud)
+    spun = _spun_onto(depth, decode(source.logits), source.belongs.sigmoid())
+    depth = torch.where(lesson.free_spin[:, None, None], spun, depth)
+    weights = lesson.weight[:, None] * _on_object(depth, source)
+    return losses.self_training_loss(
+        student, depth * _rescaling(lesson.pose, source_fit), weights
+    ) + losses.description_loss(student, source, lesson.weight)
+
+
+def _verdict(lesson: Lesson, student: Prediction, teacher: Prediction, config: Config) -> Verdict:
+    rival = None if config.adaptation.ensemble_for == "inference" else student.map(torch.detach)
+    return pose_ensemble(lesson.crops, teacher, rival, config.solver.rho)
+
+
+def _rescaling(label: Similarity, source: Fit) -> Tensor:
+    """(N, 1, 1) for NOCS under `label`. Without it, each label inherits the last one's error."""
+    ratio = (label.scale / source.pose.scale).clamp(0.8, 1.25) ** ANCHOR_PULL
+    return torch.where(source.inliers.float().mean(1) > ANCHOR_SHARE, ratio, 1.0)[:, None, None]
+
+
+def _on_object(depth: Tensor, source: Prediction) -> Tensor:
+    # An oval object's sides are not along the axes of the NOCS frame, so the test is a cylinder.
+    radius, height = source.extents[:, :2].norm(dim=1) / 2, source.extents[:, 2] / 2
+    return (
+        (source.belongs > 0)
+        & (depth[..., :2].norm(dim=-1) <= radius[:, None] + BOX_MARGIN)
+        & (depth[..., 2].abs() <= height[:, None] + BOX_MARGIN)
+    )
+
+
+def _spun_onto(points: Tensor, target: Tensor, weights: Tensor) -> Tensor:
+    """`points` (N, P, 3), turned about z to lie nearest to `target`."""
+    x, y, z = points.unbind(-1)
+    sine = (weights * (x * target[..., 1] - y * target[..., 0])).sum(1, keepdim=True)
+    cosine = (weights * (x * target[..., 0] + y * target[..., 1])).sum(1, keepdim=True)
+    angle = torch.atan2(sine, cosine)
+    return torch.stack(
+        [x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos(), z], -1
+    )
+
+
+_METHODS = {"tent": _tent, "pl": _pl, "pl-f": _pl_f, "tta-cope": _tta_cope, "anchored": _anchored}
