@@ -53,7 +53,7 @@ def _object_fields(item: ObjectPose) -> dict[str, Any]:
     fields = {
         "id": int(item.id),
         "category": item.category,
-        "score": _rounded(item.score),
+        "score": float(item.score),  # unrounded, as average precision ranks by it
         "position": _rounded(item.position),
         "orientation": _rounded(item.orientation),
         "size": _rounded(item.size),

@@ -9,14 +9,24 @@ from pathlib import Path
 
 from ttacope_core.errors import InputError
 
-INPUT_FILES = ("labels.jsonl", "camera.json", "metadata.yaml")
+INPUT_FILES = (
+    "labels.jsonl",
+    "camera.json",
+    "metadata.yaml",
+    "*_color.[pj]*",
+    "*_depth.png",
+    "*_mask.png",
+)
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input."""
     used: dict[Path, str] = {}
+    names = {path.resolve().name for path in outputs.values() if path}
     for location in filter(None, inputs):
-        inside = [location / name for name in INPUT_FILES]
+        inside = [
+            file for name in INPUT_FILES for file in location.glob(name) if file.name in names
+        ]
         beside = location.parent / f"{location.stem}.labels.jsonl"
         used |= {
             file.resolve(): "an input" for file in (location, beside, *inside) if file.exists()

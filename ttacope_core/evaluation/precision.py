@@ -71,7 +71,8 @@ class Benchmark:
         for category in self.categories:
             total = np.count_nonzero(counted_labels & (self._labels.category == category))
             rows = np.flatnonzero(counted_found & (self._found.category == category))
-            ranked = hits[rows[np.argsort(self._found.score[rows], kind="stable")[::-1]]]
+            # Equal scores fall as they do in the field's code, which sorts with this very call.
+            ranked = hits[rows[np.argsort(self._found.score[rows])[::-1]]]
             precision = ranked.cumsum(0) / np.arange(1, len(rows) + 1)[:, None]
             envelope = np.maximum.accumulate(precision[::-1])[::-1]
             result[category] = 100 * (envelope * ranked).sum(0) / max(total, 1)

@@ -36,7 +36,9 @@ class Pairing:
     def flush(self) -> Iterator[tuple[Any, Any]]:
         """The pairs that were waiting for a better partner, now that none will come."""
         yield from self._settled(final=True)
-        self._queues, self._latest = (deque(), deque()), [None, None]
+        self._latest = [None, None]
+        for queue in self._queues:
+            queue.clear()
 
     def _settled(self, *, final: bool) -> Iterator[tuple[Any, Any]]:
         colors, depths = self._queues

@@ -40,11 +40,7 @@ class Recording:
         if path.is_dir():
             files = (file for file in path.iterdir() if file.suffix in (".mcap", ".db3"))
             self._files = sorted(files, key=lambda file: natural_order(file.name))
-        # rosbags puts an SQLite file's path into a URI unquoted, and ignores its journal.
-        self._indexed = not any(
-            file.suffix == ".db3" and (set("?#%") & set(str(file)) or salvage.has_journal(file))
-            for file in self._files
-        )
+        self._indexed = not any(map(_misread_by_rosbags, self._files))
         failure = self._read_index() if self._indexed else None
         if not self._indexed:
             self._count(failure)
@@ -122,6 +118,13 @@ class Recording:
         types = get_types_from_msg(definition or DEFINITIONS[kind], kind)
         known = self._types.fielddefs
         self._types.register({name: value for name, value in types.items() if name not in known})
+
+
+def _misread_by_rosbags(file: Path) -> bool:
+    """It puts an SQLite file's path into a URI unquoted, and sees no journal or partial page."""
+    return file.suffix == ".db3" and bool(
+        set("?#%") & set(str(file)) or salvage.has_journal(file) or salvage.ends_mid_page(file)
+    )
 
 
 def absolute(topic: str) -> str:

@@ -7,6 +7,7 @@ import struct
 import sys
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -141,7 +142,22 @@ def has_journal(path: Path) -> bool:
     return journal.exists() and journal.stat().st_size > 0
 
 
+def ends_mid_page(path: Path) -> bool:
+    """SQLite reads the missing part of a page as zeros, without complaint."""
+    with path.open("rb") as file:
+        page_size = int.from_bytes(file.read(18)[16:], "big")
+    return path.stat().st_size % (page_size if page_size > 1 else 65536) != 0
+
+
 def _sqlite(path: Path) -> Iterator[RawMessage]:
+    if not ends_mid_page(path):
+        yield from _sqlite_rows(path)
+        return
+    yield from (message for message, _ in pairwise(_sqlite_rows(path)))  # the last is suspect
+    raise EOFError("it ends in the middle of a page")
+
+
+def _sqlite_rows(path: Path) -> Iterator[RawMessage]:
     mode = "mode=ro" if has_journal(path) else "immutable=1"
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as database:
         database.execute("PRAGMA writable_schema = ON")  # opens a file shorter than its header says

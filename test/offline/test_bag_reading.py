@@ -1,0 +1,297 @@
+"""Bags in each format: topics, pairing, TF, and recordings that ended badly."""
+
+import shutil
+import sqlite3
+import struct
+import tracemalloc
+
+import numpy as np
+import pytest
+from recordings import FORMATS, SIZE, START, STEP, K, clip, picture, pose, recording
+
+from ttacope_core.errors import InputError
+from ttacope_core.sources import open_source
+from ttacope_core.sources.writers import write_bag
+
+
+def indices(source):
+    """Which of the numbered pictures came out, each checked to have its own depth."""
+    found = []
+    for frame in source:
+        found.append((frame.stamp - START) // STEP)
+        color, depth = picture(found[-1])
+        np.testing.assert_array_equal(frame.color, color)
+        np.testing.assert_allclose(frame.depth, depth / 1000, atol=1e-6)
+    return found
+
+
+def storage(path):
+    return path if path.is_file() else next(x for x in path.iterdir() if x.suffix != ".yaml")
+
+
+@pytest.mark.parametrize(
+    ("format", "compression"),
+    [(name, None) for name in FORMATS] + [("ros1", "LZ4"), ("sqlite", "FILE"), ("mcap", "MESSAGE")],
+)
+def test_every_format_gives_the_frames(tmp_path, format, compression):
+    with recording(tmp_path, format, "déjà vu", compression) as bag:
+        bag.send_frames(range(5))
+    source = open_source(bag.path)
+    assert indices(source) == indices(source) == list(range(5))
+    assert (len(source), source.notes, list(source.labels())) == (5, [], [])
+    assert next(iter(source)).name == str(START)
+
+
+@pytest.mark.parametrize("format", ["mcap", "sqlite"])
+def test_a_storage_file_in_an_oddly_named_folder(tmp_path, format):
+    with recording(tmp_path, format) as bag:
+        bag.send_frames(range(2))
+    source = open_source(storage(bag.path.rename(tmp_path / "take #2 100%25?")))
+    assert (indices(source), source.notes) == ([0, 1], [])
+
+
+@pytest.mark.parametrize("delay", [-12_000_000, 3_000_000, 16_000_000])
+def test_each_image_pairs_with_its_nearest(tmp_path, delay):
+    with recording(tmp_path) as bag:
+        bag.send_frames(range(6), depth_delay=delay)
+    assert indices(open_source(bag.path)) == list(range(6))
+
+
+def test_colour_without_depth_is_counted_and_takes_no_neighbours_depth(tmp_path):
+    with recording(tmp_path) as bag:
+        for index in range(6):
+            if index % 2:
+                bag.send_frames([index], depth_delay=2_000_000)
+            else:
+                color = bag.color(picture(index)[0], "rgb8", stamp=START + index * STEP)
+                bag.send("/camera/color/image_raw", color)
+    source = open_source(bag.path)
+    assert indices(source) == [1, 3, 5]
+    assert "3 of 6 colour images" in source.notes[0]
+
+
+def test_clocks_that_disagree_are_named(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send_frames([0], depth_delay=2 * 10**9)
+    with pytest.raises(InputError, match=r"2\.000 s apart.*--max-skew"):
+        list(open_source(bag.path))
+    assert indices(open_source(bag.path, max_skew=3)) == [0]
+
+
+def test_time_that_jumps_back(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send_frames([50, 51, 52, 0, 1, 2], depth_delay=1_000_000)
+    assert indices(open_source(bag.path)) == [50, 51, 52, 0, 1, 2]
+
+
+def test_images_without_stamps_go_by_when_they_were_recorded(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send("/camera/color/camera_info", bag.info(stamp=0))
+        for index in range(3):
+            bag.time += STEP
+            bag.send("/camera/color/image_raw", bag.color(picture(index)[0], "rgb8", stamp=0))
+            bag.send("/camera/depth/image_raw", bag.depth(picture(index)[1], "16UC1", stamp=0))
+    assert len({frame.stamp for frame in open_source(bag.path)}) == 3
+
+
+def test_camera_info_sent_once_and_late(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send_frames(range(3), info=False)
+        bag.time += 10**10
+        bag.send_frames([3], info=False)
+        bag.send("/camera/color/camera_info", bag.info(stamp=START + 10**10))
+    assert indices(open_source(bag.path)) == [0, 1, 2, 3]
+
+
+def test_a_change_of_resolution_whose_info_trails_the_image(tmp_path):
+    color, depth = (image[16:80] for image in picture())
+    cropped = K - [[0, 0, 0], [0, 0, 16], [0, 0, 0]]
+    with recording(tmp_path) as bag:
+        bag.send_frames([0])
+        bag.send("/camera/color/image_raw", bag.color(color, "rgb8", stamp=START + STEP))
+        bag.send("/camera/depth/image_raw", bag.depth(depth, "16UC1", stamp=START + STEP))
+        bag.send("/camera/color/camera_info", bag.info(cropped, (64, 128), stamp=START + STEP))
+    assert [frame.K[1, 2] for frame in open_source(bag.path)] == [47.5, 31.5]
+
+
+def test_stray_unaligned_depth_is_left_out_with_the_cause(tmp_path):
+    with recording(tmp_path) as bag:
+        for index in range(4):
+            bag.send_frames([index], frame="ir" if index == 2 else "optical")
+    source = open_source(bag.path)
+    assert indices(source) == [0, 1, 3]
+    assert "frame 'ir'" in source.notes[0]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_unaligned_depth_goes_through_static_tf(tmp_path, format):
+    with recording(tmp_path, format) as bag:
+        bag.send("/camera/depth/camera_info", bag.info(frame="ir"))
+        bag.send_frames([0], frame="ir")
+        bag.send("/tf_static", bag.tf("link", "/optical", pose(shift=(0, 0, -0.3))))
+        bag.send("/tf_static", bag.tf("link", "ir", pose(shift=(0, 0, 0.2))))
+    (frame,) = open_source(bag.path)
+    assert frame.depth[48, 64] == pytest.approx(picture()[1][48, 64] / 1000 + 0.5, abs=0.02)
+    assert frame.world_from_camera is None
+
+
+def test_camera_poses_are_interpolated_at_the_images_stamp(tmp_path):
+    def arm(stamp):
+        return pose((0, 0, (stamp - START) / 1e9), ((stamp - START) / 1e9, 0, 0))
+
+    mount = pose((1, 0, 0), (0, 0, 0.1))
+    with recording(tmp_path) as bag:
+        bag.send("/tf_static", bag.tf("wrist", "optical", mount))
+        bag.send_frames([0, 1, 2, 3, 90])
+        for stamp in range(START - 10**7, START + 2 * 10**8, 5 * 10**7):
+            bag.send("/tf", bag.tf("odom", "wrist", arm(stamp), stamp))
+            bag.send("/tf", bag.tf("map", "odom", pose(shift=(5, 0, 0)), stamp))
+    *frames, late = open_source(bag.path)
+    for frame in frames:
+        np.testing.assert_allclose(frame.world_from_camera, arm(frame.stamp) @ mount, atol=1e-9)
+    assert late.world_from_camera is None
+    assert next(iter(open_source(bag.path, world_frame="map"))).world_from_camera[0, 3] == 5
+    with pytest.raises(InputError, match="does not link the camera to 'moon'"):
+        list(open_source(bag.path, world_frame="moon"))
+
+
+def test_the_aligned_uncompressed_streams_are_chosen(tmp_path):
+    color, depth = picture(9)
+    with recording(tmp_path) as bag:
+        bag.send_frames([0])
+        bag.send("/camera/color/image_raw/compressed", bag.color(color, "jpeg"))
+        bag.send("/camera/infra1/image_rect_raw", bag.color(color, "mono8", frame="ir"))
+        bag.send("/camera/ir/image_raw", bag.depth(depth, "mono16"))
+        bag.send("/camera/unaligned/image_raw", bag.depth(depth, "16UC1", frame="ir"))
+        bag.send("/ttacope/debug_image", bag.color(color, "rgb8"))
+    assert indices(open_source(bag.path)) == [0]
+
+
+def test_two_cameras_need_a_choice(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send_frames([0], "/left")
+        bag.send_frames([1], "/right")
+    with pytest.raises(InputError, match="--color-topic: /left/color/image_raw, /right/color"):
+        open_source(bag.path)
+    with pytest.raises(InputError, match="no image messages on /middle"):
+        open_source(bag.path, color_topic="/middle")
+    chosen = {"color_topic": "right/color/image_raw", "depth_topic": "/right/depth/image_raw"}
+    assert indices(open_source(bag.path, **chosen)) == [1]
+
+
+@pytest.mark.parametrize(
+    ("format", "compression"),
+    [(name, None) for name in FORMATS] + [("ros1", "LZ4"), ("ros1", "BZ2"), ("mcap", "STORAGE")],
+)
+def test_a_cut_off_bag_gives_what_it_holds_and_says_so(tmp_path, format, compression):
+    with recording(tmp_path, format, compression=compression) as bag:
+        bag.send_frames(range(40))
+    file = storage(bag.path)
+    whole = file.read_bytes()
+    for share in (0.9, 0.55):
+        file.write_bytes(whole[: int(len(whole) * share)])
+        source = open_source(bag.path)
+        found = indices(source)
+        assert found == list(range(len(found)))
+        assert 40 * share - (15 if compression else 3) <= len(found) < 40
+        assert "cut off" in source.notes[0]
+        if bag.path.is_dir():
+            (bag.path / "metadata.yaml").unlink(missing_ok=True)
+
+
+def test_a_ros1_recorder_killed_inside_a_chunk(tmp_path):
+    with recording(tmp_path, "ros1") as bag:
+        bag.send_frames(range(5))
+    content = bytearray(bag.path.read_bytes())
+    header = 4 + struct.unpack_from("<I", content, 4096 + 13)[0]
+    content[4096 + 13 + header : 4096 + 17 + header] = bytes(4)  # the chunk's size
+    active = tmp_path / "run.bag.active"
+    active.write_bytes(content[: int(len(content) * 0.7)])
+    assert indices(open_source(active)) == [0, 1, 2]
+
+
+def test_messages_still_in_sqlites_journal(tmp_path):
+    with recording(tmp_path, "sqlite") as bag:
+        bag.send_frames(range(3))
+    database = sqlite3.connect(storage(bag.path), isolation_level=None)
+    rows = database.execute("SELECT * FROM messages").fetchall()
+    database.execute("DELETE FROM messages")
+    database.execute("PRAGMA journal_mode = WAL")
+    database.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", rows)
+    shutil.copytree(bag.path, tmp_path / "killed", ignore=shutil.ignore_patterns("*.yaml"))
+    database.close()
+    assert indices(open_source(tmp_path / "killed")) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_damage_anywhere_gives_frames_or_a_refusal(tmp_path, format):
+    with recording(tmp_path, format) as bag:
+        bag.send_frames(range(2))
+    file, random, outcomes = storage(bag.path), np.random.default_rng(0), set()
+    whole = np.frombuffer(file.read_bytes(), np.uint8)
+    for trial in range(24):
+        content = whole[: random.integers(len(whole))].copy() if trial % 3 else whole.copy()
+        content[random.integers(min(len(content), 6000), size=trial % 4)] ^= 0x55
+        file.write_bytes(content.tobytes())
+        try:
+            outcomes.add(all(frame.depth.shape == SIZE for frame in open_source(bag.path)))
+        except InputError as error:
+            assert "\n" not in str(error)
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
+
+
+def test_memory_does_not_grow_with_the_bag(tmp_path):
+    peaks = []
+    for count in (150, 600):
+        write_bag(tmp_path / str(count), clip(count))
+        source = open_source(tmp_path / str(count), masks=True)
+        tracemalloc.start()
+        assert sum(1 for _ in source) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_a_newer_sdk_recording_with_its_own_depth_unit(tmp_path):
+    color, depth = picture()
+    streams = "/device_0/sensor_1/Color_0", "/device_0/sensor_0/Depth_0"
+    with recording(tmp_path, "ros1") as bag:
+        bag.send("/device_0/sensor_0/option/Depth_Units/value", bag.make("std_msgs/Float32", 1e-4))
+        for stream, image in zip(
+            streams, (bag.color(color, "rgb8"), bag.depth(depth * 10, "mono16")), strict=True
+        ):
+            bag.send(f"{stream}/info/camera_info", bag.info(frame=""))
+            bag.send(f"{stream}/tf/0", bag.transform(pose()))
+            bag.send(f"{stream}/image/data", image, suffix=struct.pack("<f", 1e-4))
+    assert indices(open_source(bag.path)) == [0]
+
+
+def test_a_real_sdk_recording_is_registered_to_its_colour(data):
+    path = data / "bags/realsense_single_depth_color_640x480.bag"
+    with pytest.raises(InputError, match=r"0\.102 s apart"):
+        list(open_source(path))
+    source = open_source(path, max_skew=0.2)
+    (frame,) = source
+    raw = source.bag.first(source.topics.depth).data.view("<u2").reshape(480, 640) / 1000
+    source_K = source.bag.first(source.topics.depth_info).K.reshape(3, 3)
+    stored = source.bag.first("/device_0/sensor_1/Color_0/tf/0")
+    turn = 2 * np.array([stored.rotation.x, stored.rotation.y, stored.rotation.z])
+    color_from_depth = pose(
+        turn, (stored.translation.x, stored.translation.y, stored.translation.z)
+    )
+    rows, columns = np.nonzero(raw[150:330, 220:420])
+    pixels = np.stack([columns + 220, rows + 150, np.ones_like(rows)])
+    points = np.linalg.inv(source_K) @ pixels * raw[pixels[1], pixels[0]]
+    u, v, z = frame.K @ (color_from_depth[:3, :3] @ points + color_from_depth[:3, 3:])
+    found = frame.depth[np.round(v / z).astype(int), np.round(u / z).astype(int)]
+    assert np.percentile(np.abs(found - z), 90) < 0.002
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("raw", "no camera_info"), ("compressed", "no camera_info"), ("compressedDepth", "no colour")],
+)
+def test_real_bags_that_lack_something_say_what(data, name, cause):
+    with pytest.raises(InputError, match=cause):
+        open_source(data / f"bags/spot_{name}.bag")
