@@ -148,6 +148,11 @@ def test_one_detection_serves_one_label_and_none_scores_nothing():
     assert not any([*nothing["map"].values(), *nothing["recall"].values(), nothing["errors"]])
 
 
+def test_a_category_spelt_two_ways_is_not_scored_as_a_miss():
+    with pytest.raises(InputError, match="'Mug' and 'mug'"):
+        recall([[thing("Mug")]], [[thing("mug")]])
+
+
 def test_frames_that_do_not_line_up():
     labels = [PoseRecord(name, [thing()], frame_id="optical") for name in ("0001", "0002")]
     poses = [PoseRecord("1", [thing()]), PoseRecord("unlabelled", [thing()])]

@@ -48,6 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("out of memory")
+    except RuntimeError as error:  # torch has no one type for this across devices
+        if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
+            raise
+        return _fail("out of memory; lower filter.max_objects, or use another --device")
     except KeyboardInterrupt:
         _fail("interrupted")
         return 128 + signal.SIGINT

@@ -71,5 +71,7 @@ def replacing(path: Path) -> Iterator[Path]:
         if isinstance(error, BrokenPipeError) or error.filename not in (None, str(partial)):
             raise
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(str(error).replace(str(partial), str(path))) from None
     finally:
         partial.unlink(missing_ok=True)

@@ -47,6 +47,8 @@ def run(arguments: argparse.Namespace) -> None:
     outputs = {"--output": output, "--video": arguments.video}
     check_outputs(outputs, [*inputs, arguments.checkpoint])
     check_outputs({**outputs, "--save": arguments.save}, inputs)  # may continue --checkpoint
+    if arguments.save and arguments.save.exists() and not arguments.save.is_file():
+        raise InputError(f"--save {arguments.save} is not a regular file")
     if arguments.video:
         check_video_name(arguments.video)
     source = options.source_from(
@@ -57,11 +59,14 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ttacope_core.pipeline import Pipeline
 
-    with Pipeline(config) as pipeline, _poses_file(output) as file, ExitStack() as video:
+    with Pipeline(config) as pipeline, ExitStack() as staged:
         if arguments.checkpoint:
             pipeline.load(arguments.checkpoint)
+        # All three outputs are whole before any of them replaces an earlier file.
+        model = staged.enter_context(replacing(arguments.save)) if arguments.save else None
+        file = staged.enter_context(_poses_file(output))
         if arguments.video:
-            draw = video.enter_context(annotated_video(arguments.video, source.fps))
+            draw = staged.enter_context(annotated_video(arguments.video, source.fps))
         steps, count, found, start = pipeline.status().steps, 0, 0, time.perf_counter()
         masked: set[str] = set()
         with progress(itertools.chain([first], frames), len(source)) as bar:
@@ -80,8 +85,8 @@ def run(arguments: argparse.Namespace) -> None:
                 f"the masks are of {', '.join(unknown)}, "
                 f"but the model knows only {', '.join(pipeline.categories)}"
             )
-        if arguments.save:
-            pipeline.save(arguments.save)
+        if model:
+            pipeline.save(model)
 
     options.tell(f"Note: {note}" for note in source.notes)
     if unknown:

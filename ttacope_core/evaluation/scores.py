@@ -97,7 +97,12 @@ def _boxes(labels: Frames, poses: Frames) -> tuple[Boxes, Boxes]:
         raise InputError(f"there are {len(labels)} frames of labels but {len(poses)} of poses")
     if not any(labels):
         raise InputError("the frames to be scored have no labelled object")
-    return Boxes.of(labels), Boxes.of(poses)
+    truth, found = Boxes.of(labels), Boxes.of(poses)
+    spellings: dict[str, str] = {}
+    for name in sorted({*truth.category, *found.category}):
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise InputError(f"the categories '{other}' and '{name}' differ only in case")
+    return truth, found
 
 
 def _precision(benchmark: Benchmark) -> dict[str, dict[str, float]]:
