@@ -20,11 +20,13 @@ def path(text: str) -> Path:
     return Path(text).expanduser() if text.startswith("~/") else Path(text)
 
 
-def number_between(low: float, high: float) -> Callable[[str], float]:
+def number_between(
+    low: float, high: float, kind: Callable[[str], float] = float
+) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not low <= float(text) <= high:
+        if not low <= kind(text) <= high:
             raise argparse.ArgumentTypeError(f"{text} is not between {low:g} and {high:g}")
-        return float(text)
+        return kind(text)
 
     return number
 

@@ -1,0 +1,86 @@
+"""`ttacope train`: either network, or both for a category of the user's own."""
+
+import argparse
+import shlex
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from ttacope_core.cli import options
+from ttacope_core.cli.options import number_between
+from ttacope_core.cli.scene_options import add_scene_options, require, targets_from
+from ttacope_core.errors import InputError
+
+NETWORKS = {"pose": ("pose",), "segmenter": ("segmenter",), "both": ("pose", "segmenter")}
+DEFAULT_MINUTES = 10.0
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "train on synthetic scenes or labelled data"
+    parser = subparsers.add_parser(
+        "train",
+        help=summary,
+        description=f"{summary.capitalize()}. The same command resumes a run that was stopped.",
+    )
+    add = parser.add_argument
+    add("network", choices=NETWORKS, help="which to train")
+    add(
+        "-o",
+        "--output",
+        type=options.path,
+        default=Path("runs"),
+        metavar="DIR",
+        help="for weights and TensorBoard logs; default: %(default)s",
+    )
+    add(
+        "--minutes",
+        type=number_between(0.001, 1e6),
+        help=f"each network's whole time; default: {DEFAULT_MINUTES:g} without --steps",
+    )
+    add("--steps", type=number_between(1, 1e9, int), help="the whole run's steps, for each network")
+    add(
+        "--init",
+        default="shipped",
+        metavar="FROM",
+        help="shipped (the default), imagenet, random, or a weights file or a folder of them",
+    )
+    add(
+        "--data",
+        type=options.path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="CAMERA, REAL, BOP or a frame folder, not synthetic scenes; may be repeated",
+    )
+    add("--batch", type=number_between(2, 4096, int), help="examples per step and process")
+    add("--learning-rate", type=number_between(1e-9, 1), metavar="RATE", help="Adam's peak")
+    add("--shapes", type=number_between(1, 10_000, int), help="synthetic shapes per category")
+    add(
+        "--workers",
+        type=number_between(0, 256, int),
+        help="processes that plan scenes or read images",
+    )
+    add("--compile", action="store_true", help="use torch.compile: slower to start, faster after")
+    add_scene_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require("train", "tensorboard", *["timm"] * (arguments.init == "imagenet"))
+    if arguments.network == "both" and Path(arguments.init).is_file():
+        raise InputError("to train both networks, --init takes the folder that holds both files")
+    from ttacope_core.training import recipe
+    from ttacope_core.training.ranks import join_ranks
+
+    arguments.targets = targets_from(arguments)
+    arguments.minutes = arguments.minutes or (None if arguments.steps else DEFAULT_MINUTES)
+    plan = recipe.Recipe(**{f.name: getattr(arguments, f.name) for f in fields(recipe.Recipe)})
+    with join_ranks(arguments.device) as ranks:
+        for kind in NETWORKS[arguments.network]:
+            path, progress = recipe.run(kind, plan, ranks)
+            if ranks.rank == 0:
+                print(
+                    f"{kind}: {progress.steps} steps, {progress.examples} examples, "
+                    f"{progress.seconds / 60:.1f} minutes in all. "
+                    f"Use it with --set {shlex.quote(f'weights.{kind}={path}')}"
+                )

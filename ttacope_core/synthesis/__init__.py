@@ -1,0 +1,1 @@
+"""Labelled RGB-D scenes, ray traced by the same code on the CPU and on CUDA."""

@@ -1,0 +1,74 @@
+"""Many shapes of every kind, packed into the arrays that the ray tracer reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch.utils.data import DataLoader
+
+from ttacope_core.synthesis import bvh
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.shapes.catalogue import CLUTTER, SCENERY, TARGETS, Kind, spec_of
+from ttacope_core.synthesis.shapes.shape import Traits
+
+# The first corner and the two edges from it.
+TRIANGLE = np.dtype([("corner", "f4", 3), ("u", "f4", 3), ("v", "f4", 3)], align=True)
+FACE = np.dtype([("a", "f4", 3), ("b", "f4", 3), ("c", "f4", 3), ("finish", "i4")], align=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    kind: Kind
+    traits: Traits
+    root: int  # its first node
+
+
+class Bank:
+    """`count` shapes of each target and a share of that of the rest, the same for each seed."""
+
+    def __init__(
+        self, seed: str, count: int, targets: Sequence[Kind] = TARGETS, workers: int = 0
+    ) -> None:
+        self.targets = tuple(targets)
+        self.spec = spec_of(targets)
+        # What the user teaches as a category must not also be taught as clutter.
+        self.clutter = tuple(kind for kind in CLUTTER if kind.name not in self.spec.names)
+        self.scenery = {kind.name: kind for kind in SCENERY}
+        plan = [(kind, f"{seed} {kind.name} {i}") for kind in targets for i in range(count)]
+        others = max(count // 8, min(count, 6))
+        plan += [
+            (kind, f"{seed} {kind.name} {i}")
+            for kind in (*self.clutter, *SCENERY)
+            for i in range(others)
+        ]
+        bvh.build(np.zeros((1, 3, 3)))  # compiled once, not in every worker
+        loader = DataLoader(plan, 64, num_workers=workers, collate_fn=_build)  # type: ignore[arg-type, var-annotated]
+        built = [item for batch in loader for item in batch]
+        self._entries: dict[tuple[str, bool], list[Entry]] = {}
+        node_count = triangle_count = 0
+        for (kind, _), (traits, nodes, triangles, _) in zip(plan, built, strict=True):
+            self._entries.setdefault(kind.key, []).append(Entry(kind, traits, node_count))
+            nodes["first"] += triangle_count
+            node_count, triangle_count = node_count + len(nodes), triangle_count + len(triangles)
+        self.nodes, self.triangles, self.faces = (
+            np.concatenate([item[part].view("i4") for item in built]).view(dtype)
+            for part, dtype in ((1, bvh.NODE), (2, TRIANGLE), (3, FACE))
+        )
+
+    def draw(self, kind: Kind, dice: Dice) -> Entry:
+        return dice.choice(self._entries[kind.key])
+
+
+def _build(plan: list[tuple[Kind, str]]) -> list[tuple[Traits, np.ndarray, np.ndarray, np.ndarray]]:
+    built = []
+    for kind, seed in plan:
+        shape = kind.make(Dice(seed))
+        nodes, order = bvh.build(shape.mesh.corners)
+        corners, normals = shape.mesh.corners[order], shape.mesh.normals[order]
+        triangles, faces = np.empty(len(order), TRIANGLE), np.empty(len(order), FACE)
+        triangles["corner"] = corners[:, 0]
+        triangles["u"], triangles["v"] = (corners[:, i] - corners[:, 0] for i in (1, 2))
+        faces["a"], faces["b"], faces["c"] = normals.swapaxes(0, 1)
+        faces["finish"] = shape.mesh.finishes[order]
+        built.append((shape.traits, nodes, triangles, faces))
+    return built

@@ -1,0 +1,219 @@
+"""Arranges shapes into a room. The world has z up, and things rest on z = 0 around the origin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ttacope_core.synthesis.bank import Bank, Entry
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.mesh import turn
+from ttacope_core.synthesis.shapes.catalogue import HOLDERS, Kind
+from ttacope_core.synthesis.shifts import SHIFTS, Shift
+
+MAX_PLACED = 56
+SMALL = 0.3  # metres of diagonal: what can be held, or stacked on something
+TRIES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    entry: Entry
+    rotation: np.ndarray  # world_from_object
+    position: np.ndarray  # of the box's centre
+    scale: np.ndarray  # (3,)
+    look: int  # picks a row of materials
+    held: bool = False
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.entry.traits.size * self.scale
+
+
+@dataclass(frozen=True)
+class _Footprint:
+    x: float
+    y: float
+    yaw: float
+    half_x: float
+    half_y: float
+
+    def overlaps(self, other: "_Footprint") -> bool:
+        dx, dy = other.x - self.x, other.y - self.y
+        if math.hypot(dx, dy) > self.half_x + self.half_y + other.half_x + other.half_y:
+            return False
+        cos, sin = abs(math.cos(self.yaw - other.yaw)), abs(math.sin(self.yaw - other.yaw))
+        for a, b in ((self, other), (other, self)):
+            along = dx * math.cos(a.yaw) + dy * math.sin(a.yaw)
+            across = dy * math.cos(a.yaw) - dx * math.sin(a.yaw)
+            if abs(along) > a.half_x + b.half_x * cos + b.half_y * sin:
+                return False
+            if abs(across) > a.half_y + b.half_x * sin + b.half_y * cos:
+                return False
+        return True
+
+
+class Layout:
+    """A scene being filled. Cameras stand on the +x side; walls and furniture keep clear of it."""
+
+    def __init__(self, bank: Bank, dice: Dice, reach: float, shift: Shift = SHIFTS["none"]) -> None:
+        self.placed: list[Placed] = []
+        self.reach = reach  # things lie within this distance of the origin, along x and y
+        self._bank, self._dice, self._shift = bank, dice, shift
+        self._taken: list[_Footprint] = []
+        self._carriers: list[tuple[_Footprint, float]] = []
+
+    def add_room(self) -> None:
+        dice, edge = self._dice, self.reach + 0.08
+        floor = -dice(0.3, 0.9) if dice.chance(0.8) else 0.0
+        back, front, left, right = (edge + dice.log(0.02, 0.9) for _ in range(4))
+        if floor:
+            thick = dice(0.02, 0.06) if dice.chance(0.7) else -floor
+            middle = ((front - back) / 2, (left - right) / 2, -thick / 2)
+            self._scenery("block", middle, (front + back, left + right, thick))
+        self._scenery("block", (0, 0, floor - 0.05), (14, 14, 0.1))
+        self._scenery("wall", (0, 0, 1), (dice(6, 10), dice(6, 10), 7), dice(0, 3))
+        behind = back + dice.one(0, 0, dice(0, 1.5))
+        if dice.chance(0.6):
+            self._scenery("wall", (-behind - 0.05, 0, 1), (0.1, 8, 5), dice.noise(0.1))
+        if dice.chance(0.25):
+            side = dice.one(left, -right) * 1.1
+            self._scenery("wall", (-1.8, side, 1), (4, 0.05, 5))
+        for _ in range(dice.randint(0, 5)):
+            name = dice.weighted({"shelves": 3, "chair": 2, "block": 3, "torso": 0.5})
+            angle = math.pi + dice(-1.5, 1.5)
+            scale = dice.vector(0.2, 0.9) if name == "block" else np.ones(3)
+            distance = edge * 1.3 + dice(0.35, 1.1)
+            entry = self._bank.draw(self._bank.scenery[name], dice)
+            height = dice.one(floor, floor, 0) + entry.traits.size[2] * scale[2] / 2
+            position = (distance * math.cos(angle), distance * math.sin(angle), height)
+            self._add(entry, turn("z", angle + math.pi + dice.noise(0.4)), position, scale)
+
+    def add_resting(
+        self, kind: Kind, rest: str | None = None, spot: tuple[float, float] | None = None
+    ) -> None:
+        """Puts one down where there is room, or on top of another. A full table takes no more."""
+        dice = self._dice
+        entry, scale = self._draw(kind)
+        size = entry.traits.size * scale
+        tilt = self._tilt(rest or dice.weighted(kind.rests))
+        half = (np.abs(tilt) @ size / 2).tolist()
+        faces_front = "laptop" in (kind.name, *kind.mistaken_for) and dice.chance(0.8)
+        yaw = dice.noise(0.6) if faces_front else dice(0, 2 * math.pi)
+        level = 0.0
+        if kind.name == "sheet":
+            x, y, level = (
+                dice(-1, 1) * self.reach,
+                dice(-1, 1) * self.reach,
+                dice(-0.6, 0.2) * half[2],
+            )
+            level = max(level, 0) + dice(0, 0.001)
+        elif not spot and self._carriers and math.hypot(*size) < SMALL and dice.chance(0.14):
+            below, level = self._carriers.pop(dice.randrange(len(self._carriers)))
+            x, y = below.x + dice.noise(0.01), below.y + dice.noise(0.01)
+        else:
+            for attempt in range(TRIES):
+                if spot:
+                    x, y = (value + dice.noise(0.02 * attempt) for value in spot)
+                else:
+                    x, y = dice(-1, 1) * self.reach, dice(-1, 1) * self.reach
+                    x = -abs(x) - 0.1 if half[2] > 0.15 else x  # tall things stand at the back
+                footprint = _Footprint(x, y, yaw, half[0] * 0.92, half[1] * 0.92)
+                if not any(footprint.overlaps(other) for other in self._taken):
+                    break
+            else:
+                return
+            self._taken.append(footprint)
+            if kind.carries and half[2] < 0.09:
+                self._carriers.append((footprint, 2 * half[2]))
+        self._add(entry, turn("z", yaw) @ tilt, (x, y, level + half[2]), scale)
+        if self._shift.caged and kind.category and math.hypot(*size) < SMALL:
+            across = 2 * math.hypot(*half[:2]) + 0.02
+            self._scenery("cage", (x, y, level + half[2]), (across, across, 2 * half[2]), yaw)
+
+    def add_held(self, kind: Kind) -> None:
+        """Lifts one into the air, in a hand or a gripper."""
+        dice = self._dice
+        entry, scale = self._draw(kind)
+        size = entry.traits.size * scale
+        lean = dice.one(abs(dice.noise(0.35)), dice(0, 1.7), dice(0, math.pi))
+        spins = [turn("z", dice(0, 2 * math.pi)) for _ in range(2)]
+        rotation = spins[0] @ turn("x", lean) @ spins[1]
+        position = np.array([dice(0, 0.6) * self.reach, dice.noise(0.1), dice(0.2, 0.5)])
+        self._add(entry, rotation, position, scale, held=True)
+
+        name = dice.weighted(HOLDERS)
+        radius = min(size[:2]) / 2
+        wanted = radius if radius < 0.065 else dice(0.012, 0.025)  # wide things are held at an edge
+        options = [self._bank.draw(self._bank.scenery[name], dice) for _ in range(6)]
+        holder = min(options, key=lambda option: abs(option.traits.grip - wanted))
+        fit = float(np.clip(wanted / holder.traits.grip, 0.85, 1.2))
+        # Arms mostly come from behind or from the side, as another person's or a robot's would.
+        toward = rotation.T @ (math.cos(angle := math.pi + dice.noise(1.2)), math.sin(angle), 0.3)
+        spin = turn("z", math.atan2(toward[1], toward[0]) + math.pi * (name == "top_hand"))
+        level = size[2] / 2 if name.startswith("top") else size[2] * dice(-0.25, 0.25)
+        body = -(size[0] - size[1]) / 2 if kind.category and kind.category.has_handle else 0
+        grasp = np.array([body, 0, level]) + spin[:, 0] * (radius - wanted)
+        centre = position + rotation @ (grasp - spin @ holder.traits.origin * fit)
+        self._add(holder, rotation @ spin, centre, np.full(3, fit))
+        if name.endswith("hand") and dice.chance(0.7):
+            place = position + np.array([-dice(0.28, 0.55), dice.noise(0.25), dice(-0.4, 0)])
+            self._scenery("torso", place.tolist(), (1, 1, 1), dice.noise(0.5))
+
+    def _draw(self, kind: Kind) -> tuple[Entry, np.ndarray]:
+        dice = self._dice
+        entry = self._bank.draw(kind, dice)
+        spread = 0.07 if kind.category else 0.2
+        across, up = dice(1 - spread, 1 + spread), dice(1 - spread, 1 + spread)
+        if kind.category:
+            up *= self._shift.stretch ** dice.one(-1, 1)
+        return entry, np.array([across, across, up])
+
+    def _tilt(self, rest: str) -> np.ndarray:
+        dice = self._dice
+        if rest == "lying":
+            return turn("x", math.pi / 2) @ turn("z", dice.one(0, 0, 0, 1, 2, 3) * math.pi / 2)
+        if rest == "tilted":
+            return turn("y", dice.noise(0.17)) @ turn("x", dice.noise(0.07))
+        return turn("x", math.pi) if rest == "flipped" else np.eye(3)
+
+    def _scenery(
+        self, name: str, position: Sequence[float], scale: Sequence[float], yaw: float = 0
+    ) -> None:
+        entry = self._bank.draw(self._bank.scenery[name], self._dice)
+        self._add(entry, turn("z", yaw), position, np.array(scale, dtype=float))
+
+    def _add(
+        self,
+        entry: Entry,
+        rotation: np.ndarray,
+        position: Sequence[float] | np.ndarray,
+        scale: np.ndarray,
+        held: bool = False,
+    ) -> None:
+        if len(self.placed) < MAX_PLACED:
+            look = self._dice.getrandbits(30)
+            self.placed.append(Placed(entry, rotation, np.array(position), scale, look, held))
+
+
+def draw_kinds(kinds: Sequence[Kind], dice: Dice, count: int) -> list[Kind]:
+    return dice.choices(kinds, [kind.weight for kind in kinds], k=count)
+
+
+def random_scene(bank: Bank, dice: Dice, shift: Shift = SHIFTS["none"]) -> Layout:
+    """Anything from a tidy table to a crowded desk, with or without something in a hand."""
+    reach = dice.log(0.14, 0.55)
+    layout = Layout(bank, dice, reach, shift)
+    if dice.chance(0.22):
+        layout.add_held(draw_kinds(bank.targets if dice.chance(0.85) else bank.clutter, dice, 1)[0])
+    count = round(3 + reach * dice(8, 60))
+    targets = round(count * dice(0.15, 0.7) * dice.chance(0.9))
+    kinds = draw_kinds(bank.targets, dice, min(targets, 10))
+    kinds += draw_kinds(bank.clutter, dice, count - len(kinds))
+    # Large things need to go first to find room at all.
+    kinds.sort(key=lambda kind: dice.random() - 0.6 * ("laptop" in (kind.name, *kind.mistaken_for)))
+    for kind in kinds:
+        layout.add_resting(kind)
+    layout.add_room()
+    return layout

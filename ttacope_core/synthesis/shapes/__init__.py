@@ -1,0 +1,1 @@
+"""Procedural shapes, in metres and in the object frame: z up, x forward."""

@@ -1,0 +1,164 @@
+"""Round and irregular things that are not targets: look-alikes of vessels and cameras."""
+
+import numpy as np
+
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.mesh import Finish, ball, box, cylinder, lathe, tube
+from ttacope_core.synthesis.shapes.shape import Shape, shape
+
+ANY_FINISH = (Finish.PAINT, Finish.ACCENT, Finish.DARK, Finish.METAL, Finish.CASING, Finish.PRINT)
+
+
+def _arc(radius: float, degrees: float, points: int = 9) -> np.ndarray:
+    angle = np.radians(np.linspace(-degrees / 2, degrees / 2, points))
+    return radius * np.stack([np.cos(angle), np.sin(angle), angle * 0], 1)
+
+
+def tool(dice: Dice) -> Shape:
+    """A hammer, a screwdriver, a pen, or pliers and clamps."""
+    length, style = dice(0.12, 0.3), dice.one("hammer", "driver", "pen", "pliers", "pliers")
+    if style == "pen":
+        radius = dice(0.004, 0.011)
+        path = np.outer([0, 0.09, 0.13], (1, 0, 0))
+        return shape([tube(path[:2], radius, Finish.PAINT), tube(path[1:], radius, Finish.ACCENT)])
+    if style == "pliers":
+        arm = tube(_arc(length * 0.6, dice(50, 110)), dice(0.004, 0.013), Finish.DARK, dice(1, 1.6))
+        arm = arm.at(x=-length * dice(0.42, 0.55))
+        grip = tube(_arc(0.018, 330), 0.005, Finish.ACCENT).at(0.01, length * 0.4)
+        return shape([arm, arm.scaled((-1, 1, 1)), grip, grip.scaled((-1, 1, 1))])
+    shaft = tube([(0, 0, 0), (length, 0, 0)], dice(0.003, 0.008), Finish.METAL)
+    parts = [shaft, tube([(0, 0, 0), (length * 0.45, 0, 0)], dice(0.01, 0.017), Finish.PAINT)]
+    if style == "hammer":
+        parts.append(box((0.028, dice(0.08, 0.13), 0.026), Finish.METAL, 0.006).at(x=length))
+    return shape(parts)
+
+
+def drill(dice: Dice) -> Shape:
+    radius, length, height = dice(0.022, 0.032), dice(0.1, 0.16), dice(0.11, 0.16)
+    motor = [(0, 0), (radius, 0.006), (radius, length), (radius * 0.6, length + 0.01), (0, length)]
+    return shape(
+        [
+            lathe(motor, Finish.PAINT, segments=12).turned("y", 90).at(-length * 0.4, 0, height),
+            cylinder(radius * 0.6, 0.045, Finish.DARK).turned("y", 90).at(length * 0.6, 0, height),
+            tube([(-0.02, 0, 0), (0, 0, height)], 0.018, dice.one(Finish.DARK, Finish.PAINT)),
+            box((dice(0.06, 0.11), dice(0.045, 0.075), dice(0.025, 0.05)), Finish.DARK, 0.008),
+        ]
+    )
+
+
+def cable(dice: Dice) -> Shape:
+    heading = np.cumsum([dice.noise(0.55) for _ in range(18)])
+    steps = np.stack([np.cos(heading), np.sin(heading), heading * 0], 1) * dice(0.01, 0.035)
+    path = np.cumsum(steps, 0)
+    path[:, 2] = np.abs(np.sin(heading)) * dice(0, 0.02)
+    finish = dice.one(Finish.DARK, Finish.DARK, Finish.PAINT)
+    return shape([tube(path, dice(0.0015, 0.005), finish, segments=5)])
+
+
+def fruit(dice: Dice) -> Shape:
+    if dice.chance(0.4):
+        radii = dice(0.014, 0.021) * np.array([0.3, 0.7, 0.95, 1, 1, 1, 0.95, 0.7, 0.3])
+        return shape([tube(_arc(dice(0.08, 0.15), dice(70, 120)), radii, Finish.PAINT)])
+    radii = dice.log(0.02, 0.09) * dice.vector(0.85, 1.15)
+    return shape([ball(radii, dice.one(Finish.PAINT, Finish.PRINT, Finish.CLOTH), 16)])
+
+
+def plate(dice: Dice) -> Shape:
+    radius = dice(0.06, 0.14)
+    profile = [
+        (0, 0.003),
+        (radius * 0.6, 0.003),
+        (radius * 0.7, 0),
+        (radius, radius * dice(0.05, 0.2)),
+    ]
+    return shape(
+        [lathe(profile, dice.one(Finish.CERAMIC, Finish.PAINT, Finish.PRINT))], turned=True
+    )
+
+
+def roll(dice: Dice) -> Shape:
+    """Tape or tissue."""
+    radius = dice(0.028, 0.06)
+    is_tape = dice.chance(0.6)
+    height = dice(0.012, 0.05) if is_tape else dice.one(0.1, 0.1, 0.23)
+    hole = radius * dice(0.6, 0.85) if is_tape else 0.02
+    profile = [(hole, 0), (radius, 0), (radius, height), (hole, height), (hole, 0)]
+    return shape([lathe(profile, Finish.PAINT if is_tape else Finish.CERAMIC)], turned=True)
+
+
+def pot(dice: Dice) -> Shape:
+    """A jug, kettle, bucket or plant pot: larger than any mug, and deeper than any bowl."""
+    radius = dice(0.068, 0.13)
+    height = radius * dice(1.6, 3.3)
+    along = np.linspace(0, 1, 7)
+    radii = radius * (1 + dice(-0.2, 0.35) * (along - 0.5) + dice(0, 0.25) * np.sin(along * np.pi))
+    top = [(radii[-1] * 0.95, height), (0, height * dice.one(0.1, 0.9, 1.08))]
+    parts = [
+        lathe([(0, 0), *zip(radii, along * height, strict=True), *top], dice.choice(ANY_FINISH))
+    ]
+    if dice.chance(0.6):
+        handle = tube(_arc(height * 0.3, 200), 0.008, Finish.HANDLE, 1.6).turned("x", 90)
+        parts.append(handle.at(radii[4], 0, height * 0.6))
+    elif dice.chance(0.6):
+        for _ in range(12):
+            leaf = ball((dice(0.04, 0.1), 0.022, 0.003), Finish.ACCENT, 6).at(x=0.07)
+            parts.append(leaf.turned("y", -dice(15, 85)).turned("z", dice(0, 360)).at(z=height))
+    return shape(parts, turned=True)
+
+
+def lamp(dice: Dice) -> Shape:
+    height, finish = dice(0.22, 0.42), dice.choice(ANY_FINISH)
+    reach = dice(0, 0.18)
+    shade = [(dice(0.05, 0.11), 0), (dice(0.025, 0.05), 0.1), (0, 0.1)]
+    stem = [(0, 0, 0), (-reach / 3, 0, height * 0.6), (reach, 0, height)]
+    return shape(
+        [
+            cylinder(dice(0.05, 0.09), 0.018, finish),
+            tube(stem, 0.007, Finish.METAL),
+            lathe(shade, finish, segments=16).at(reach, 0, height - 0.06),
+        ]
+    )
+
+
+def headphones(dice: Dice) -> Shape:
+    cups = [ball((0.04, 0.02, 0.04), Finish.DARK).at(-0.03, y) for y in (-0.06, 0.06)]
+    return shape([tube(_arc(0.08, 210), 0.005, Finish.CASING, 3), *cups])
+
+
+def toy(dice: Dice) -> Shape:
+    """A body with limbs."""
+    size, finish = dice.log(0.025, 0.09), dice.one(Finish.CLOTH, Finish.PAINT, Finish.DARK)
+    parts = [ball(size * dice.vector(0.6, 1.2), finish)]
+    for _ in range(dice.randint(2, 6)):
+        limb = ball(size * dice.vector(0.2, 0.7), dice.one(finish, finish, Finish.ACCENT), 8)
+        parts.append(limb.at(*size * dice.vector(-0.9, 0.9)))
+    return shape(parts)
+
+
+def assembly(dice: Dice) -> Shape:
+    """Random solids stuck together, for everything that has no generator of its own."""
+    size, parts = dice.log(0.03, 0.13), []
+    for _ in range(dice.randint(2, 7)):
+        finish, sides = dice.choice(ANY_FINISH), size * dice.vector(0.15, 1.1)
+        if dice.chance(0.55):
+            part = box(sides, finish, size * dice(0, 0.2) * dice.chance(0.3))
+        elif dice.chance(0.5):
+            part = cylinder(sides[0] / 4, sides[1], finish, 10)
+        else:
+            part = tube(_arc(sides[0], dice(40, 250), 6), size * 0.07, finish)
+        part = part.turned("x", dice.one(0, 90, dice(0, 180))).turned(
+            "z", dice.one(0, dice(0, 180))
+        )
+        parts.append(part.at(*size * dice.vector(-0.5, 0.5)))
+    return shape(parts)
+
+
+def cage(dice: Dice) -> Shape:
+    """Bars round an object, as of a dish rack. Training never sees it: it is a domain shift."""
+    bars = [
+        tube([(x, y, 0), (x, y, 1)], dice(0.018, 0.03), Finish.METAL)
+        for x, y, _ in _arc(0.5, 330, 12)
+    ]
+    return shape(
+        [*bars, *(tube(_arc(0.5, 350, 14), 0.025, Finish.METAL).at(z=z) for z in (0.5, 1))]
+    )

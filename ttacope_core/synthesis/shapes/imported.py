@@ -1,0 +1,97 @@
+"""A category from a folder of the user's meshes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from pydantic import ValidationError
+
+from ttacope_core.errors import InputError
+from ttacope_core.networks.spec import Category
+from ttacope_core.objects import Symmetry
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.mesh import CREASE_COSINE, Finish, Mesh
+from ttacope_core.synthesis.shapes.catalogue import Kind
+from ttacope_core.synthesis.shapes.shape import Shape, shape
+
+SUFFIXES = (".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
+MAX_FACES, MAX_FILE_BYTES = 50_000, 64 * 2**20
+DIAGONALS = (0.04, 0.8)  # metres: what fits on the scenes' tables
+FINISHES = (Finish.PAINT, Finish.PAINT, Finish.PRINT, Finish.CERAMIC, Finish.METAL, Finish.DARK)
+
+
+@dataclass(frozen=True, eq=False)
+class _Variations:
+    meshes: tuple[Mesh, ...]
+    symmetry: Symmetry
+    diagonals: tuple[float, float] | None
+
+    def __call__(self, dice: Dice) -> Shape:
+        """One of the meshes, a little stretched, in two finishes that meet at a random height."""
+        mesh = dice.choice(self.meshes)
+        stretch = dice.vector(0.92, 1.08)
+        if self.symmetry == "continuous":
+            stretch[1] = stretch[0]
+        if self.diagonals:
+            stretch *= dice.log(*self.diagonals) / _diagonal(mesh)
+        height = mesh.corners[:, 0, 2]
+        upper = height > dice(height.min(), 2 * height.max() - height.min())
+        finishes = np.where(upper, dice.choice(FINISHES), dice.choice(FINISHES))
+        varied = Mesh(mesh.corners, mesh.normals, finishes).scaled(stretch)
+        return shape([varied], self.symmetry, turned=self.symmetry == "continuous")
+
+
+def mesh_kind(
+    name: str,
+    folder: Path,
+    symmetry: Symmetry,
+    up: str = "z",
+    diagonals: tuple[float, float] | None = None,
+) -> Kind:
+    """Meshes are in metres, unless `diagonals` gives the range of sizes to scale them to."""
+    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    if not paths:
+        raise InputError(f"{folder} holds no meshes ({', '.join(SUFFIXES)})")
+    meshes = tuple(_read(path, up, symmetry) for path in paths)
+    sizes = diagonals or [_diagonal(mesh) for mesh in meshes]
+    for origin, size in zip(["--diagonal"] * 2 if diagonals else paths, sizes, strict=True):
+        if not DIAGONALS[0] <= size <= DIAGONALS[1]:
+            raise InputError(
+                f"{origin}: a box diagonal of {size:.3g} is not {DIAGONALS[0]} to {DIAGONALS[1]} "
+                "metres; give meshes in metres, or their real sizes with --diagonal MIN MAX"
+            )
+    try:
+        believed = (min(sizes) * 0.6, max(sizes) * 1.6)
+        category = Category(name=name, symmetries=(symmetry,), diagonals=believed)
+    except ValidationError:
+        raise InputError(
+            f"category name {name!r} must be a letter, then up to 39 letters, digits or underscores"
+        ) from None
+    variations = _Variations(meshes, symmetry, diagonals)
+    return Kind(name, variations, 2.0, category, {"upright": 8, "lying": 1.5})
+
+
+def _diagonal(mesh: Mesh) -> float:
+    low, high = mesh.bounds()
+    return float(np.linalg.norm(high - low))
+
+
+def _read(path: Path, up: str, symmetry: Symmetry) -> Mesh:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        loaded = trimesh.load_mesh(path, skip_materials=True)
+    except Exception as error:  # trimesh passes on whatever its parsers raise
+        raise InputError(f"{path} is not a readable mesh: {error}") from None
+    if not 0 < len(loaded.faces) <= MAX_FACES:
+        raise InputError(f"{path} has {len(loaded.faces)} faces; a mesh needs 1 to {MAX_FACES}")
+    flat, smooth = loaded.face_normals[:, None], loaded.vertex_normals[loaded.faces]
+    normals = np.where(
+        (flat * smooth).sum(2, keepdims=True) > (1 + CREASE_COSINE) / 2, smooth, flat
+    )
+    mesh = Mesh(np.array(loaded.triangles), normals, np.zeros(len(normals), np.uint8))
+    mesh = mesh.turned("x", 90) if up == "y" else mesh
+    low, high = mesh.bounds()
+    long_side_is_y = high[1] - low[1] > high[0] - low[0]
+    return mesh.turned("z", 90) if symmetry == "half_turn" and long_side_is_y else mesh

@@ -1,0 +1,30 @@
+"""A network with its losses, in the form that the training loop and DDP take."""
+
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from ttacope_core.batch import Batch
+from ttacope_core.networks.weights import Network
+
+N = TypeVar("N", bound=Network)
+B = TypeVar("B", bound=Batch)
+
+
+class Objective(nn.Module, Generic[N, B]):
+    def __init__(self, network: N) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: B) -> dict[str, Tensor]:
+        """Named terms, already weighted."""
+        raise NotImplementedError
+
+    def mixed_precision(self) -> torch.autocast:
+        device = next(self.parameters()).device.type
+        return torch.autocast(device, torch.bfloat16, enabled=device == "cuda")
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)

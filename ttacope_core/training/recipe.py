@@ -1,0 +1,109 @@
+"""Puts a run together: data, starting weights, losses and loop."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+import torch
+
+from ttacope_core.errors import InputError
+from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.segmentation.mask_rcnn import MaskRcnn
+from ttacope_core.synthesis.bank import Bank
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.shapes.catalogue import Kind, spec_of
+from ttacope_core.training.loop import Budget, train
+from ttacope_core.training.pose_loss import PoseObjective
+from ttacope_core.training.ranks import Ranks
+from ttacope_core.training.recorded import Recorded
+from ttacope_core.training.run_files import Progress, RunFiles
+from ttacope_core.training.segmenter_loss import SegmenterObjective
+from ttacope_core.training.start import starting_network
+from ttacope_core.training.synthetic import Synthetic
+
+# Defaults for (pose, segmenter) and for the size of the synthetic world.
+BATCHES = {"cuda": (384, 64), "cpu": (16, 2)}
+LEARNING_RATES = {"cuda": (1e-3, 7e-4), "cpu": (1e-4, 5e-5)}
+SHAPES = {"cuda": 1500, "cpu": 200}
+MAX_WORKERS = 7
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """None leaves a value to the device's default."""
+
+    output: Path
+    targets: Sequence[Kind]
+    minutes: float | None
+    steps: int | None
+    init: str = "shipped"
+    data: Sequence[Path] = ()
+    photos: Path | None = None
+    batch: int | None = None
+    learning_rate: float | None = None
+    shapes: int | None = None
+    workers: int | None = None
+    seed: int = 0
+    compile: bool = False
+
+
+def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
+    """Trains the `pose` or `segmenter` network, or goes on with the run in `recipe.output`."""
+    device, which = ranks.device, ("pose", "segmenter").index(kind)
+    files = RunFiles(recipe.output, kind)
+    progress = files.progress()
+    rate = recipe.learning_rate or LEARNING_RATES[device.type][which]
+    budget = Budget((recipe.minutes or inf) * 60, recipe.steps or inf, rate)
+    if budget.spent(progress) >= 1:
+        return files.weights, progress
+
+    seed = f"training {recipe.seed} {ranks.rank} {progress.steps}"
+    torch.manual_seed(Dice(seed).getrandbits(32))
+    torch.backends.cudnn.benchmark = True
+    spec = spec_of(recipe.targets)
+    network_type = (NocsNet, MaskRcnn)[which]
+    if progress.steps:
+        network = network_type.load(files.weights)
+        if network.spec.names != spec.names:
+            raise InputError(
+                f"{files.weights} is a run on {', '.join(network.spec.names)}; "
+                "give the same categories to resume it, or another --output"
+            )
+    else:
+        network = starting_network(network_type, spec, recipe.init)
+    network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if recipe.compile:
+        network.compile(dynamic=False)
+
+    examples = _examples(recipe, device, seed)
+    batch = recipe.batch or BATCHES[device.type][which]
+    recipe.output.mkdir(parents=True, exist_ok=True)
+    if isinstance(network, NocsNet):
+        train(
+            PoseObjective(network), examples.closeups(batch, seed), budget, files, progress, ranks
+        )
+    else:
+        assert isinstance(network, MaskRcnn)
+        train(
+            SegmenterObjective(network),
+            examples.scenes(batch, seed),
+            budget,
+            files,
+            progress,
+            ranks,
+        )
+    return files.weights, progress
+
+
+def _examples(recipe: Recipe, device: torch.device, seed: str) -> Recorded | Synthetic:
+    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    workers = min(cores // 2, MAX_WORKERS) * (device.type == "cuda")
+    workers = workers if recipe.workers is None else recipe.workers
+    if recipe.data:
+        return Recorded(recipe.data, spec_of(recipe.targets), device, workers)
+    shapes = recipe.shapes or SHAPES[device.type]
+    bank = Bank(seed, shapes, recipe.targets, workers)
+    return Synthetic(bank, Renderer(bank, device, seed, 3 * shapes, recipe.photos), workers)

@@ -1,0 +1,203 @@
+"""Endless synthetic examples: worker processes plan scenes, and the device renders them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ttacope_core.geometry.images import Images
+from ttacope_core.objects import SYMMETRIES
+from ttacope_core.segmentation.inputs import FOCAL
+from ttacope_core.synthesis import views
+from ttacope_core.synthesis.bank import Bank
+from ttacope_core.synthesis.clips import MIN_VISIBLE
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.layout import MAX_PLACED, Placed, random_scene
+from ttacope_core.synthesis.renderer import Ideal, Renderer, pack
+from ttacope_core.training.examples import (
+    NOT_A_TARGET,
+    SCENE_SIZE,
+    WRONG_HINTS,
+    Closeups,
+    Scenes,
+    Truth,
+)
+from ttacope_core.training.workers import endless
+
+CLOSEUP_SIDE = 160
+REUSES = 2  # tracing costs more than a sensor does, so each trace serves several noisy images
+CLUTTER_SHARE = 0.17  # of close-ups, to teach the network to say "none of them"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    scenes: np.ndarray
+    views: np.ndarray
+    faults: np.ndarray  # (REUSES, B)
+    columns: dict[str, np.ndarray]
+
+
+class _Planner:
+    def __init__(self, bank: Bank, dice: Dice) -> None:
+        self.bank, self.dice = bank, dice
+        self.scenes: list[list[Placed]] = []
+        self.views: list[Any] = []
+        self.faults: list[Any] = []
+        self.rows: list[dict[str, Any]] = []
+
+    def shoot(
+        self, pose: np.ndarray, focal: float, centre: tuple[float, float], whole: bool, **row: Any
+    ) -> None:
+        """Adds a view of the last scene."""
+        sensors = [views.random_sensor(self.dice, borders=whole) for _ in range(REUSES)]
+        light = views.random_light(self.dice)
+        scene = len(self.scenes) - 1
+        self.views.append(views.view_record(scene, pose, focal, centre, light, sensors[0][0]))
+        self.faults.append([record for _, record in sensors])
+        self.rows.append(row)
+
+    def label(self, placed: Placed) -> int:
+        kind = placed.entry.kind
+        return self.bank.spec.names.index(kind.name) + 1 if kind.category else NOT_A_TARGET
+
+    def plan(self) -> _Plan:
+        columns = {name: np.array([row[name] for row in self.rows]) for name in self.rows[0]}
+        faults = np.array(self.faults, views.SENSOR).T.copy()
+        return _Plan(pack(self.scenes), np.array(self.views, views.VIEW), faults, columns)
+
+
+def _plan_scenes(bank: Bank, batch: int, dice: Dice) -> _Plan:
+    planner = _Planner(bank, dice)
+    for _ in range(batch):
+        layout = random_scene(bank, dice)
+        planner.scenes.append(layout.placed)
+        first = layout.placed[0]
+        if first.held:
+            target, distance = first.position + dice.vector(-0.08, 0.08), dice.log(0.32, 1.0)
+        else:
+            target = dice.vector(-0.5, 0.5) * (layout.reach, layout.reach, 0) + (0, 0, 0.05)
+            distance = layout.reach + dice.log(0.25, 1.15)
+        pose = views.random_viewpoint(dice, target, distance, first.held)
+        focal = FOCAL * dice(0.88, 1.14)
+        labels, min_pixels = np.zeros(MAX_PLACED + 1, np.int64), np.full(MAX_PLACED + 1, np.inf)
+        for column, placed in enumerate(layout.placed, 1):
+            if placed.entry.kind.weight:
+                depth = max((placed.position - pose[:3, 3]) @ pose[:3, 2], 0.1)
+                face = math.prod(sorted(placed.size)[:2]) * (focal / depth) ** 2
+                labels[column], min_pixels[column] = (
+                    planner.label(placed),
+                    max(40, 1.5 * MIN_VISIBLE * face),
+                )
+        centre = (SCENE_SIZE[1] / 2, SCENE_SIZE[0] / 2)
+        planner.shoot(pose, focal, centre, True, labels=labels, min_pixels=min_pixels)
+    return planner.plan()
+
+
+def _plan_closeups(bank: Bank, batch: int, dice: Dice) -> _Plan:
+    planner = _Planner(bank, dice)
+    while len(planner.views) < batch:
+        placed = random_scene(bank, dice).placed
+        planner.scenes.append(placed)
+        targets = [i for i, one in enumerate(placed) if one.entry.kind.category]
+        clutter = [
+            i for i, one in enumerate(placed) if one.entry.kind.mistaken_for and i not in targets
+        ]
+        chosen = targets + [0] * (2 * (placed[0].held and 0 in targets))
+        chosen += [dice.choice(clutter) for _ in chosen if clutter and dice.chance(CLUTTER_SHARE)]
+        for index in chosen[: batch - len(planner.views)]:
+            _plan_closeup(planner, placed, index)
+    return planner.plan()
+
+
+def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
+    dice, one, names = planner.dice, placed[index], planner.bank.spec.names
+    diagonal = float(np.linalg.norm(one.size))
+    distance = max(dice.log(0.3, 1.0) if one.held else dice(0.35, 1.6), diagonal * 1.1)
+    pose = views.random_viewpoint(dice, one.position, distance, one.held)
+    focal = min(dice(420, 1100), CLOSEUP_SIDE * distance / diagonal / 1.25)
+    centre = [CLOSEUP_SIDE / 2 + dice.noise(3) for _ in range(2)]
+    if dice.chance(0.1):  # cut by the image's edge
+        centre[dice.randrange(2)] = abs(
+            dice.one(0, CLOSEUP_SIDE) - dice(0, 0.3) * focal * diagonal / distance
+        )
+
+    rotation = pose[:3, :3].T @ one.rotation
+    # Which end of a can is its top cannot be seen, so the end that points up, or at the camera, is.
+    upward = 2 * pose[2, :3] + (0, -0.7, -0.7)
+    if one.entry.traits.reversible and rotation[:, 2] @ upward < 0:
+        rotation = rotation * (1, -1, -1)
+    kind, label = one.entry.kind, planner.label(one)
+    hint = label - 1
+    if not kind.category or dice.chance(WRONG_HINTS):
+        likely = [name for name in kind.mistaken_for if name in names]
+        hint = names.index(dice.choice(likely if likely and dice.chance(0.7) else names))
+    # Only what is not a target may join a mask that is to be called "none of them".
+    joins = [
+        other.entry.kind.name not in ("block", "wall")
+        and not (other.entry.kind.category and not label)
+        for other in placed
+    ]
+    planner.shoot(
+        pose,
+        focal,
+        (centre[0], centre[1]),
+        False,
+        rotation=rotation,
+        position=(0.0, 0.0, distance),
+        size=one.size,
+        label=label,
+        symmetry=SYMMETRIES.index(one.entry.traits.symmetry),
+        hint=hint,
+        index=index,
+        has_handle=bool(kind.category and kind.category.has_handle),
+        density=focal / distance,
+        joins=[False, *joins, *[False] * (MAX_PLACED - len(placed))],
+    )
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    bank: Bank
+    renderer: Renderer
+    workers: int
+
+    def scenes(self, batch: int, seed: str) -> Iterator[Scenes]:
+        for ideal, images, _, column in self._render(_plan_scenes, batch, seed, SCENE_SIZE):
+            yield Scenes(images, ideal.objects.long() + 1, column["labels"], column["min_pixels"])
+
+    def closeups(self, batch: int, seed: str) -> Iterator[Closeups]:
+        size = (CLOSEUP_SIDE, CLOSEUP_SIDE)
+        for ideal, images, owner, column in self._render(_plan_closeups, batch, seed, size):
+            index, objects = column["index"].view(-1, 1, 1), ideal.objects
+            truth = Truth(*(column[name] for name in Truth.__dataclass_fields__))
+            hidden = column["has_handle"] & ~ideal.shows_handle(index, column["density"])
+            symmetry = torch.where(hidden, SYMMETRIES.index("unknown_yaw"), truth.symmetry)
+            others = column["joins"].gather(1, objects.flatten(1).long() + 1).view_as(objects)
+            yield Closeups(
+                images, objects == index, owner == index, others, replace(truth, symmetry=symmetry)
+            )
+
+    def _render(
+        self, plan: Callable[[Bank, int, Dice], _Plan], batch: int, seed: str, size: tuple[int, int]
+    ) -> Iterator[tuple[Ideal, Images, Tensor, dict[str, Tensor]]]:
+        # A trace's later uses wait a round, so that no two steps in a row see the same scenes.
+        waiting: list[tuple[Ideal, _Plan, dict[str, Tensor]]] = []
+        for made in endless(partial(plan, self.bank, batch), seed, self.workers):
+            columns = {name: self._upload(values) for name, values in made.columns.items()}
+            ideal = self.renderer.trace(made.scenes, made.views, size)
+            waiting = [(ideal, made, columns), *waiting[: REUSES - 1]]
+            for use, (ideal, earlier, columns) in enumerate(waiting):
+                yield (
+                    ideal,
+                    *self.renderer.sense(ideal, earlier.views, earlier.faults[use]),
+                    columns,
+                )
+
+    def _upload(self, values: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(values.astype(np.float32) if values.dtype == float else values)
+        return tensor.to(self.renderer.device, non_blocking=True)

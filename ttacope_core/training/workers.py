@@ -1,0 +1,32 @@
+"""Makes batches in other processes, in an order that depends on the seed alone."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from torch.utils.data import DataLoader, Dataset
+
+from ttacope_core.errors import InputError
+from ttacope_core.synthesis.dice import Dice
+
+T = TypeVar("T")
+
+
+class _Draws(Dataset[Any]):
+    def __init__(self, make: Callable[[Dice], Any], seed: str) -> None:
+        self._make, self._seed = make, seed
+
+    def __getitem__(self, index: int) -> list[Any]:
+        try:
+            return [self._make(Dice(f"{self._seed} {index}"))]
+        except InputError as error:  # the loader would bury its message in a traceback
+            return [error]
+
+
+def endless(make: Callable[[Dice], T], seed: str, workers: int) -> Iterator[T]:
+    draws = _Draws(make, seed)
+    sampler = range(sys.maxsize)
+    for (made,) in DataLoader(draws, None, sampler=sampler, num_workers=workers, collate_fn=list):
+        if isinstance(made, InputError):
+            raise made
+        yield made
