@@ -1,0 +1,26 @@
+"""Play a bag (MCAP, SQLite or ROS 1) or a frame folder through the node."""
+
+from pathlib import Path
+
+from launch import LaunchDescription
+
+from ttacope_ros import launching
+from ttacope_ros.launching import Arguments, argument, is_on, switch
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launching.description(
+        actions,
+        argument("bag", None, "The bag or frame folder"),
+        *launching.topic_arguments("found in the bag if empty"),
+        argument("rate", "1.0", "Playback speed; 0 waits for the node, so that no frame drops"),
+        switch("loop", False, "Start again at the end"),
+        argument("fixed_frame", "", "A frame of the bag's TF that stands still, such as odom"),
+        switch("rviz", False, "Open RViz"),
+    )
+
+
+def actions(given: Arguments) -> list:
+    settings = {name: given[name] for name in ("rate", "fixed_frame", *launching.TOPIC_ARGUMENTS)}
+    path = str(Path(given["bag"]).expanduser())
+    return launching.playback(given, {**settings, "path": path, "loop": is_on(given["loop"])})

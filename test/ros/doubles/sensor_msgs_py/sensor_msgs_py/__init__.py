@@ -1,0 +1,1 @@
+"""TEST DOUBLE of sensor_msgs_py."""

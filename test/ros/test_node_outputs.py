@@ -1,0 +1,200 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseStamped
+from rig import SECOND, documented_example, header, matrix, messages, poses, xyz
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import Image, PointCloud2
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection3DArray
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ttacope_core import cli
+from ttacope_core.objects import ObjectPose
+from ttacope_core.pose_file import read_poses
+from ttacope_core.sources import open_source
+from ttacope_core.sources.encodings import decode_color
+from ttacope_core.sources.messages import stamp_of
+from ttacope_ros.conversions import to_objects
+
+TENTH = SECOND // 10
+
+
+@pytest.fixture(scope="module")
+def heard(node):
+    kinds = {
+        "ttacope/detections": Detection3DArray,
+        "ttacope/markers": MarkerArray,
+        "ttacope/points": PointCloud2,
+        "ttacope/debug_image": Image,
+        "/tf": TFMessage,
+    }
+    inboxes = {topic.split("/")[1]: node.listen(kind, topic) for topic, kind in kinds.items()}
+    node.status()
+    node.status()  # a whole reporting period, for the node to learn of the subscribers
+    return inboxes
+
+
+def markers_at(node, heard, stamp):
+    def found():
+        return [m.markers for m in list(heard["markers"]) if stamp_of(m.markers[0]) == stamp]
+
+    return node.until(found)[0]
+
+
+def transforms_at(node, heard, stamp):
+    def found():
+        transforms = [t for message in list(heard["tf"]) for t in message.transforms]
+        return [t for t in transforms if stamp_of(t) == stamp and t.child_frame_id != "camera"]
+
+    return node.until(found)
+
+
+def blank(frame):
+    return replace(frame, color=np.zeros_like(frame.color), depth=np.zeros_like(frame.depth))
+
+
+def turned(degrees, offset):
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = Rotation.from_euler("y", degrees, degrees=True).as_matrix(), offset
+    return pose
+
+
+def assert_same_as_command_line(node, folder, output):
+    assert not cli.main(["run", str(folder), "--no-adapt", "--output", str(output)])
+    start, records = node.fresh_stamp(), list(read_poses(output))
+    assert any(record.objects for record in records)
+    for frame, record in zip(open_source(folder), records, strict=True):
+        answer = node.see(frame, None if frame.stamp is None else start + frame.stamp)
+        assert [o.category for o in answer.objects] == [o.category for o in record.objects]
+        for ours, pose, theirs in zip(answer.objects, poses(answer), record.objects, strict=True):
+            assert pose == pytest.approx(theirs.camera_from_object, abs=1e-4)
+            assert xyz(ours.size) == pytest.approx(theirs.size, abs=1e-4)
+
+
+def test_rendered_frames_give_the_command_lines_poses(node, frame_folder, tmp_path):
+    assert_same_as_command_line(node, frame_folder, tmp_path / "poses.jsonl")
+
+
+@pytest.mark.parametrize("scene", ["real275_scene1", "real275_scene2", "real275_scene4"])
+def test_real_frames_give_the_command_lines_poses(node, data, scene, tmp_path):
+    assert_same_as_command_line(node, data / "sequences" / scene, tmp_path / "poses.jsonl")
+
+
+def test_every_output_tells_of_the_same_objects_at_the_images_stamp(node, heard, frame):
+    stamp = node.fresh_stamp() + 123
+    answer = node.ask(*messages(frame, stamp, frame_id="/camera"))
+    objects = answer.objects
+    assert objects
+    assert answer.header.frame_id == "camera"
+    assert all(o.seen and o.last_seen == answer.header.stamp for o in objects)
+
+    detections = node.received(heard["detections"], stamp).detections
+    for item, detection in zip(objects, detections, strict=True):
+        assert detection.id == str(item.id)
+        assert (detection.bbox.center, detection.bbox.size) == (item.pose, item.size)
+        hypothesis = detection.results[0].hypothesis
+        assert (hypothesis.class_id, hypothesis.score) == (item.category, item.score)
+
+    for item, pose, t in zip(
+        objects, poses(answer), transforms_at(node, heard, stamp), strict=True
+    ):
+        assert (t.header.frame_id, t.child_frame_id) == ("camera", item.tf_frame)
+        assert item.tf_frame.startswith(f"{node.namespace[1:]}/{item.category}_")
+        assert matrix(t.transform.translation, t.transform.rotation) == pytest.approx(pose)
+
+    markers = markers_at(node, heard, stamp)
+    assert [m.text for m in markers if m.ns == "labels"] == [o.tf_frame for o in objects]
+    assert [m.pose for m in markers if m.ns == "axes"] == [o.pose for o in objects]
+    for item, box in zip(objects, (m for m in markers if m.ns == "boxes"), strict=True):
+        assert np.ptp([xyz(p) for p in box.points], axis=0) == pytest.approx(xyz(item.size))
+
+    cloud = node.received(heard["points"], stamp)
+    points = np.frombuffer(cloud.data, [("xyz", "f4", 3), ("id", "u4")])
+    assert set(points["id"]) == {o.id for o in objects}
+    for item in objects:
+        middle = np.median(points["xyz"][points["id"] == item.id], axis=0)
+        assert np.linalg.norm(middle - xyz(item.pose.position)) < np.linalg.norm(xyz(item.size))
+
+    picture = decode_color(node.received(heard["debug_image"], stamp))
+    assert 0 < (picture != frame.color).any(axis=2).mean() < 0.5
+
+
+def test_an_empty_frame_gives_empty_arrays_and_deletes_the_markers(node, heard, frame):
+    assert node.see(frame).objects
+    stamp = stamp_of(answer := node.see(blank(frame)))
+    assert not answer.objects
+    assert not node.received(heard["detections"], stamp).detections
+    assert node.received(heard["points"], stamp).width == 0
+    assert [m.action for m in markers_at(node, heard, stamp)] == [Marker.DELETEALL]
+
+
+def test_objects_keep_their_ids_and_frames(node, frame):
+    start = node.fresh_stamp()
+    first, second = node.see(frame, start), node.see(frame, start + TENTH)
+    names = {o.id: o.tf_frame for o in first.objects}
+    assert len(set(names.values())) == len(first.objects) > 1
+    assert {o.id: o.tf_frame for o in second.objects} == names
+
+
+def test_the_prefix_replaces_the_namespace(node, frame):
+    with node.having({"tf.prefix": "/wrist_"}):
+        objects = node.see(frame).objects
+    assert objects
+    assert all(o.tf_frame.startswith(f"wrist_{o.category}_") for o in objects)
+
+
+def test_the_target_frame_is_looked_up_at_the_images_stamp(node, heard, frame, expected):
+    stamp, base_from_camera = node.fresh_stamp(), turned(30, [0.1, 0.2, 0.3])
+
+    def move_and_send():
+        node.place("base", base_from_camera, stamp)
+        node.place("base", turned(90, [1, 1, 1]), stamp + TENTH)
+        node.send(*messages(frame, stamp))
+
+    with node.having({"target_frame": "/base"}):
+        node.send(*messages(frame, stamp - SECOND))
+        assert "'camera' in 'base'" in node.complaint("TF does not give")["message"]
+        move_and_send()
+        answer = node.received(node.answers, stamp)
+    assert stamp - SECOND not in map(stamp_of, node.answers)
+    assert answer.header.frame_id == "base"
+    assert poses(answer) == pytest.approx(base_from_camera @ poses(expected), abs=1e-5)
+    assert {t.header.frame_id for t in transforms_at(node, heard, stamp)} == {"base"}
+
+
+def test_with_a_fixed_frame_unseen_objects_stay_put_while_the_camera_moves(node, frame):
+    stamp, moved = node.fresh_stamp(), turned(3, [0.03, 0, 0])
+    with node.having({"fixed_frame": "base"}):
+        assert node.see(frame, stamp - 60 * SECOND).objects
+        node.complaint("going on without fixed_frame")
+        for step in range(3):
+            node.place("base", np.eye(4), stamp + step * TENTH // 3)
+            before = node.see(frame, stamp + step * TENTH // 3)
+        node.place("base", moved, stamp + TENTH)
+        after = node.see(blank(frame), stamp + TENTH)
+    assert [(o.id, o.seen) for o in after.objects] == [(o.id, False) for o in before.objects]
+    assert moved @ poses(after) == pytest.approx(poses(before), abs=1e-3)
+
+
+def test_the_grasp_example_closes_on_the_cup_from_opposite_the_handle(rig):
+    base_from_mug = np.eye(4)
+    base_from_mug[:3] = [[0, -1, 0, 0.5], [1, 0, 0, 0.1], [0, 0, 1, 0.05]]  # the handle toward +y
+    quarter_turn = Rotation.from_matrix(base_from_mug[:3, :3]).as_quat()
+    size = np.array([0.12, 0.08, 0.1])
+    mug = ObjectPose("mug", base_from_mug[:3, 3], quarter_turn, size, name="mug_1", has_handle=True)
+    grasps = rig.listen(PoseStamped, "grasp")
+    namespace = ["--ros-args", "-r", f"__ns:={rig.namespace}"]
+    rig.run([sys.executable, "-c", documented_example("mug_grasp"), *namespace])
+
+    def report():
+        rig.place("base_link", base_from_mug, stamp := rig.fresh_stamp(), child="mug_1")
+        rig.publish("ttacope/objects", to_objects(header(stamp, "base_link"), [mug]))
+
+    grasp = rig.until(lambda: list(grasps), meanwhile=report)[0].pose
+    base_from_gripper = matrix(grasp.position, grasp.orientation)
+    assert base_from_gripper[:3, 3] == pytest.approx(mug.body.position)
+    assert base_from_gripper[:3, 2] == pytest.approx([0, 1, 0])
+    assert base_from_gripper[2, 1] == pytest.approx(0)

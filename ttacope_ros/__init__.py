@@ -1,0 +1,1 @@
+"""The ROS 2 node. It only translates between messages and ttacope_core."""

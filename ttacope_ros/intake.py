@@ -1,0 +1,187 @@
+"""The camera's topics, paired by stamp. Nothing is decoded here: most pairs may be dropped."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import message_filters
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from ttacope.msg import Instances
+
+from ttacope_core.sources.messages import is_rectified, stamp_of
+from ttacope_ros.health import Health
+from ttacope_ros.presets import TRANSPORTS, advice_for
+from ttacope_ros.settings import InputConfig
+
+TOPICS = {
+    "color": "color/image",
+    "depth": "depth/image",
+    "instances": "instances",
+    "color_info": "color/camera_info",
+    "depth_info": "depth/camera_info",
+}
+INFOS = ("color_info", "depth_info")
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """The messages that make one frame."""
+
+    color: Image | CompressedImage
+    depth: Image | CompressedImage
+    instances: Instances | None
+    color_info: CameraInfo
+    depth_info: CameraInfo | None
+    color_rectified: bool
+    depth_rectified: bool
+    epoch: int  # rises whenever time jumps back
+    paired_at: float  # time.monotonic()
+
+
+class Intake:
+    """Lives on the executor's thread."""
+
+    def __init__(
+        self,
+        node: Node,
+        config: InputConfig,
+        health: Health,
+        on_capture: Callable[[Capture], None],
+        on_time_jump: Callable[[], None],
+    ) -> None:
+        self._node, self._config, self._health = node, config, health
+        self._on_capture, self._on_time_jump = on_capture, on_time_jump
+        self._topics = {name: node.resolve_topic_name(topic) for name, topic in TOPICS.items()}
+        self._streams = ["color", "depth", *["instances"] * config.instances]
+        self._infos: dict[str, CameraInfo] = {}
+        self._latched: set[str] = set()
+        self._epoch = 0
+        self._held: tuple[Any, Any, Instances | None] | None = None  # for want of a camera_info
+        self._restart_pairing()
+
+        reliability = ReliabilityPolicy[config.reliability.upper()]
+        qos = QoSProfile(depth=qos_profile_sensor_data.depth, reliability=reliability)
+        self._subscriptions = [self._subscribe(name, qos) for name in (*INFOS, *self._streams)]
+
+    def __str__(self) -> str:
+        return ", ".join(self._topics[name] for name in (*self._streams, "color_info"))
+
+    def configure(self, config: InputConfig) -> None:
+        if config != self._config:
+            self._config = config
+            self._restart_pairing()
+
+    def close(self) -> None:
+        for subscription in self._subscriptions:
+            self._node.destroy_subscription(subscription)
+
+    def check(self) -> None:
+        """Called about once a second: pick up latched camera_info, and name what is missing."""
+        for name in set(INFOS) - self._latched:
+            # Asking for a latched message of a publisher that has none makes both sides warn.
+            if any(qos.durability == LATCHED.durability for qos in self._offers(name)):
+                self._latched.add(name)
+                self._subscriptions.append(self._subscribe(name, LATCHED))
+
+        silent = [name for name in self._streams if self._is_overdue(name)]
+        if "color_info" not in self._infos and self._is_overdue("color_info"):
+            silent.append("color_info")
+        for name in silent:
+            self._health.warn(f"nothing arrives on {self._topics[name]}: {self._why_silent(name)}")
+        if not silent and self._is_overdue("paired") and len(self._stamps) == len(self._streams):
+            apart = (max(self._stamps.values()) - min(self._stamps.values())) / 1e9
+            self._health.warn(
+                f"{' and '.join(self._topics[name] for name in self._streams)} do not pair: their "
+                f"latest stamps are {apart:.3f} s apart; synchronise them in the driver, or raise "
+                f"input.max_skew ({self._config.max_skew:g} s) or input.queue_size"
+            )
+
+    def _subscribe(self, name: str, qos: QoSProfile) -> Any:
+        image = CompressedImage if self._topics[name].endswith(TRANSPORTS) else Image
+        kind = CameraInfo if name in INFOS else Instances if name == "instances" else image
+        receive = self._receive_info if name in INFOS else self._receive
+        return self._node.create_subscription(kind, TOPICS[name], lambda m: receive(name, m), qos)
+
+    def _restart_pairing(self) -> None:
+        self._stamps: dict[str, int] = {}
+        self._paired_stamp = -1
+        self._filters = {name: message_filters.SimpleFilter() for name in self._streams}
+        self._synchronizer = message_filters.ApproximateTimeSynchronizer(
+            list(self._filters.values()), self._config.queue_size, self._config.max_skew
+        )
+        self._synchronizer.registerCallback(self._paired)
+
+    def _receive_info(self, name: str, info: CameraInfo) -> None:
+        self._infos[name] = info
+        self._hand_over()
+
+    def _receive(self, name: str, message: Any) -> None:
+        self._health.count(name)
+        if stamp_of(message) <= 0:
+            self._health.warn(f"{self._topics[name]} has no stamps; using the time of arrival")
+            message.header.stamp = self._node.get_clock().now().to_msg()
+        stamp = stamp_of(message)
+        if stamp < self._stamps.get(name, stamp):
+            # The synchroniser evicts the lowest stamp, which from now on would be the newest.
+            self._restart_pairing()
+            self._epoch += 1
+            self._health.count("time_jumps")
+            self._on_time_jump()
+        self._stamps[name] = stamp
+        self._filters[name].signalMessage(message)
+
+    def _paired(self, color: Any, depth: Any, instances: Instances | None = None) -> None:
+        stamp = stamp_of(color)
+        if stamp < self._paired_stamp:  # a leftover that found a partner after a newer image did
+            return
+        self._paired_stamp = stamp
+        self._health.count("paired")
+        self._health.measure("skew_ms", abs(stamp - stamp_of(depth)) / 1e6)
+        if self._held:
+            self._health.count("refused")
+        self._held = color, depth, instances
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        if self._held is None or "color_info" not in self._infos:
+            return
+        images, self._held = self._held, None
+        self._on_capture(
+            Capture(
+                *images,
+                self._infos["color_info"],
+                self._infos.get("depth_info"),
+                is_rectified(self._topics["color"]),
+                is_rectified(self._topics["depth"]),
+                self._epoch,
+                time.monotonic(),
+            )
+        )
+
+    def _is_overdue(self, event: str) -> bool:
+        return self._health.seconds_since(event, "activated") > self._config.silence_timeout
+
+    def _offers(self, name: str) -> list[QoSProfile]:
+        publishers = self._node.get_publishers_info_by_topic(self._topics[name])
+        return [publisher.qos_profile for publisher in publishers]
+
+    def _why_silent(self, name: str) -> str:
+        topic, offers = self._topics[name], self._offers(name)
+        if not offers:
+            for transport in TRANSPORTS:
+                if self._node.count_publishers(topic + transport):
+                    return f"only {topic}{transport} is published; launch with compressed:=true"
+            advice = advice_for(topic) or "check the name with `ros2 topic list`"
+            return f"it has no publisher; {advice}"
+        if self._config.reliability == "reliable" and all(
+            qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in offers
+        ):
+            return "its publisher is best-effort; set input.reliability to best_effort"
+        return (
+            "it has a publisher, so the camera has stopped or its messages are lost in transport "
+            "(see 'Large images' in docs/cameras.md)"
+        )

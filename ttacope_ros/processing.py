@@ -1,0 +1,91 @@
+"""The path of one capture: decode, place in TF, estimate, publish."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from ttacope import msg
+
+from ttacope_core.errors import InputError
+from ttacope_core.frame import Frame, Instances
+from ttacope_core.pipeline import Pipeline
+from ttacope_core.sources.messages import decode_ids, frame_from_messages, stamp_of
+from ttacope_ros.health import Health
+from ttacope_ros.intake import Capture
+from ttacope_ros.outputs import Outputs
+from ttacope_ros.settings import NodeConfig
+from ttacope_ros.transforms import Transforms
+
+
+class Processor:
+    """Runs on the worker's thread."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        transforms: Transforms,
+        outputs: Outputs,
+        health: Health,
+        settings: Callable[[], NodeConfig],
+    ) -> None:
+        self._pipeline, self._transforms, self._outputs = pipeline, transforms, outputs
+        self._health, self._settings = health, settings
+        self._tracked_in: tuple[int, str, str] | None = None
+
+    def __call__(self, capture: Capture) -> None:
+        config, stamp = self._settings(), stamp_of(capture.color)
+        frame = self._decode(capture, config)
+        target_from_camera = self._transforms.lookup(
+            config.target_frame or frame.frame_id, frame.frame_id, stamp, config.tf.timeout
+        )
+        if config.fixed_frame:
+            frame = self._placed(frame, stamp, config)
+
+        tracked_in = capture.epoch, frame.frame_id, config.fixed_frame
+        if tracked_in != self._tracked_in:
+            self._tracked_in = tracked_in
+            self._pipeline.forget_tracks()
+
+        started = time.monotonic()
+        objects = self._pipeline.process(frame)
+        self._health.measure("pipeline_ms", (time.monotonic() - started) * 1e3)
+        self._outputs.publish(frame, objects, target_from_camera, config)
+
+    def _decode(self, capture: Capture, config: NodeConfig) -> Frame:
+        def lookup(target: str, source: str, stamp: int) -> np.ndarray | None:
+            try:
+                return self._transforms.lookup(target, source, stamp, config.tf.timeout)
+            except InputError:
+                return None  # the caller explains it better
+
+        return frame_from_messages(
+            capture.color,
+            capture.depth,
+            capture.color_info,
+            depth_info=capture.depth_info,
+            lookup=lookup,
+            rectified=capture.color_rectified,
+            depth_rectified=capture.depth_rectified,
+            instances=capture.instances and _instances(capture.instances),
+            depth_unit=config.input.depth_unit,
+        )
+
+    def _placed(self, frame: Frame, stamp: int, config: NodeConfig) -> Frame:
+        """The camera's motion helps tracking and adaptation, but poses are right without it."""
+        try:
+            world_from_camera = self._transforms.lookup(
+                config.fixed_frame, frame.frame_id, stamp, config.tf.timeout
+            )
+        except InputError as error:
+            self._health.warn(f"going on without fixed_frame: {error}")
+            return frame
+        return replace(frame, world_from_camera=world_from_camera)
+
+
+def _instances(message: msg.Instances) -> Instances:
+    return Instances(
+        decode_ids(message.ids),
+        {instance.id: instance.category for instance in message.instances},
+        {instance.id: instance.score for instance in message.instances},
+    )

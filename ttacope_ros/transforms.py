@@ -1,0 +1,50 @@
+"""TF at an image's stamp."""
+
+import threading
+
+import numpy as np
+import tf2_ros
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.time import Time
+from scipy.spatial.transform import Rotation
+
+from ttacope_core.errors import InputError
+
+
+class Transforms:
+    """Listens only once it is needed, since a robot's /tf is costly to follow in Python."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._buffer = tf2_ros.Buffer()
+        self._listener: tf2_ros.TransformListener | None = None
+        self._lock = threading.Lock()
+
+    def listen(self) -> None:
+        with self._lock:
+            if self._listener is None:
+                self._listener = tf2_ros.TransformListener(self._buffer, self._node)
+
+    def clear(self) -> None:
+        """Forget all but the static transforms."""
+        self._buffer.clear()
+
+    def lookup(self, target: str, source: str, stamp: int, timeout: float) -> np.ndarray:
+        """target_from_source, 4x4. It waits, so it is not for the executor's thread."""
+        target, matrix = target.lstrip("/"), np.eye(4)
+        if target == source:
+            return matrix
+        self.listen()
+        try:
+            found = self._buffer.lookup_transform(
+                target, source, Time(nanoseconds=stamp), Duration(seconds=timeout)
+            )
+        except tf2_ros.TransformException as error:
+            raise InputError(
+                f"TF does not give '{source}' in '{target}' at the image's stamp: {error}"
+            ) from None
+        t, q = found.transform.translation, found.transform.rotation
+        matrix[:3, :3] = Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix()
+        matrix[:3, 3] = t.x, t.y, t.z
+        return matrix
