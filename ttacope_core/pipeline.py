@@ -49,6 +49,7 @@ class Pipeline:
         self._frames, self._closed = 0, False
         self._tracker, self._worker = Tracker(), Worker(background)
         self._autosave: Autosave | None = None
+        self.single_views: list[ObjectPose] = []  # the last frame's objects, before tracking
         with self._turn(), ExitStack() as on_failure:
             self._source = NocsNet.load(self._config.weights.pose)
             self._estimator = Estimator(self._config, self._source)
@@ -86,7 +87,7 @@ class Pipeline:
                 self._adapter.remember(estimates, tracked.views, config)
                 if not config.adaptation.update_first:
                     self._learn(estimates)
-            self._frames += 1
+            self._frames, self.single_views = self._frames + 1, estimates.objects
             return tracked.objects
 
     def reset(self) -> None:

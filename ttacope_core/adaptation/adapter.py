@@ -24,10 +24,11 @@ from ttacope_core.errors import InputError
 from ttacope_core.estimator import Estimates, Estimator
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.fusion import View
 
 KIND = "checkpoint"
-MIN_SCORE, MIN_INLIER_SHARE = 0.5, 0.6  # of an object that is to label itself
+MIN_CERTAINTY = 0.6  # that a thing is an object at all: its score without the inlier share
 MAX_OBJECTS = 8  # of one frame, in a step or a check
 
 AnyLesson = TypeVar("AnyLesson", bound=Lesson)
@@ -41,6 +42,11 @@ class Progress:
     rejected_steps: int = 0
     rollbacks: int = 0
     last_rollback: str = ""
+
+
+def _is_certain(found: ObjectPose) -> bool:
+    """Learning a false detection would make it fit better, and so score higher."""
+    return found.score >= MIN_CERTAINTY * found.inlier_share
 
 
 class Adapter:
@@ -109,7 +115,8 @@ class Adapter:
     def remember(self, estimates: Estimates, views: Mapping[int, View], config: Config) -> None:
         if estimates.crops is not None and config.adaptation.method == "anchored":
             for row, view in views.items():
-                self._memory.add(estimates.crops[row : row + 1], view, estimates.objects[row])
+                if _is_certain(found := estimates.objects[row]):
+                    self._memory.add(estimates.crops[row : row + 1], view, found)
 
     def plan(self, estimates: Estimates, config: Config, idle: bool) -> Callable[[], bool] | None:
         """Counts a frame. If a step is due and can start, the work, which says if it took one."""
@@ -143,11 +150,7 @@ class Adapter:
     def _single_views(self, estimates: Estimates) -> Lesson | None:
         crops = estimates.crops
         if crops is not None and self._learner.config.adaptation.method == "anchored":
-            trusted = [
-                row
-                for row, found in enumerate(estimates.objects)
-                if found.score >= MIN_SCORE and found.inlier_share >= MIN_INLIER_SHARE
-            ]
+            trusted = [row for row, found in enumerate(estimates.objects) if _is_certain(found)]
             crops = crops[self._repeats.admit(crops, trusted, MAX_OBJECTS)]
         return Lesson(crops, torch.ones_like(crops.width)) if crops else None
 

@@ -75,11 +75,13 @@ class Autosave:
 
     def close(self) -> None:
         thread, self._thread = self._thread, None
-        with self._claim:
+        try:
             if thread is not None:
                 self._wake.set()
                 thread.join()
                 self.save()
+        finally:
+            self._claim.close()
 
     def _repeat(self, period: float) -> None:
         while self._thread is not None:

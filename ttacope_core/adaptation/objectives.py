@@ -8,6 +8,7 @@ from torch import Tensor
 from typing_extensions import Self
 
 from ttacope_core.adaptation import losses
+from ttacope_core.adaptation.support import levelled
 from ttacope_core.batch import Batch
 from ttacope_core.config import Config
 from ttacope_core.ensemble import Verdict, fit_poses, pose_ensemble
@@ -15,6 +16,7 @@ from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Fit, Similarity
 from ttacope_core.networks.nocs import Prediction, decode
 
+TRUSTED_SHARE, RESTING_SHARE = 0.6, 0.3  # of inliers, to label itself: alone, and on a support
 ANCHOR_SHARE = 0.4  # of inliers, from which the source model's scale is worth keeping to
 ANCHOR_PULL = 0.5  # how far a label's scale is moved to the source model's
 BOX_MARGIN = 0.05  # in NOCS, round the box, outside which a point is not the object's
@@ -93,8 +95,10 @@ def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: C
     teacher, source = networks.teacher(crops), networks.source(crops)
     fit = _verdict(lesson, student, teacher, config).fit
     (source_fit,) = fit_poses(crops, [source], rho)
-    depth = fit.pose.to_nocs(crops.cloud)
-    trust = (lesson.weight * fit.inliers.float().mean(1).square())[:, None]
+    pose, rests = levelled(fit.pose, crops, source.extents, 1 - _share(source_fit))
+    depth = pose.to_nocs(crops.cloud)
+    is_trusted = _share(fit) > torch.where(rests, RESTING_SHARE, TRUSTED_SHARE)
+    trust = (lesson.weight * is_trusted * _share(fit))[:, None]
 
     def agreeing(prediction: Prediction) -> Tensor:
         return trust * ((decode(prediction.logits) - depth).norm(dim=-1) <= rho)
@@ -115,7 +119,8 @@ def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config:
     crops = lesson.crops
     source = networks.source(crops)
     (source_fit,) = fit_poses(crops, [source], config.solver.rho)
-    depth = lesson.pose.to_nocs(crops.cloud)
+    pose, _ = levelled(lesson.pose, crops, source.extents, 1 - _share(source_fit))
+    depth = pose.to_nocs(crops.cloud)
     spun = _spun_onto(depth, decode(source.logits), source.belongs.sigmoid())
     depth = torch.where(lesson.free_spin[:, None, None], spun, depth)
     weights = lesson.weight[:, None] * _on_object(depth, source)
@@ -129,10 +134,14 @@ def _verdict(lesson: Lesson, student: Prediction, teacher: Prediction, config: C
     return pose_ensemble(lesson.crops, teacher, rival, config.solver.rho)
 
 
+def _share(fit: Fit) -> Tensor:
+    return fit.inliers.float().mean(1)
+
+
 def _rescaling(label: Similarity, source: Fit) -> Tensor:
     """(N, 1, 1) for NOCS under `label`. Without it, each label inherits the last one's error."""
     ratio = (label.scale / source.pose.scale).clamp(0.8, 1.25) ** ANCHOR_PULL
-    return torch.where(source.inliers.float().mean(1) > ANCHOR_SHARE, ratio, 1.0)[:, None, None]
+    return torch.where(_share(source) > ANCHOR_SHARE, ratio, 1.0)[:, None, None]
 
 
 def _on_object(depth: Tensor, source: Prediction) -> Tensor:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 
 from ttacope_core.geometry.crops import Crops
 
-REMEMBERED, MAX_REPEATS = 256, 4
+REMEMBERED, MAX_REPEATS = 512, 16
 SIDE = 8
 SAME_VIEW = 0.03  # RMS difference of two thumbnails
 

@@ -12,13 +12,14 @@ from ttacope_core.tracking.box import (
     HEADING,
     SIZE,
     headed,
+    length,
     moved,
     spun_like,
 )
 from ttacope_core.tracking.fusion import Fused, View
 from ttacope_core.tracking.stillness import Stillness
 
-VELOCITY_SECONDS = 0.15
+VELOCITY_SECONDS, MIN_TRAVEL = 0.15, 0.003  # metres in that time that count as motion
 VOTE_KEEP = 0.95  # per sighting
 VOTE_LEAD = 1.2  # by which a challenger must win, so that a near tie does not flicker
 HEADING_VOTES = 0.5  # from which a handle that has gone out of sight is known to be there
@@ -51,6 +52,7 @@ class Track:
     def __init__(self, number: int, found: ObjectPose, box: np.ndarray, time: float) -> None:
         self.id, self.name = number, ""
         self.box, self.velocity, self.seen_at = box, np.zeros(3), time
+        self._unfused = np.zeros(3)  # from `box`'s centre to the last sighting's
         self.sighting, self.sightings = found, 0
         self._begin(found)
 
@@ -73,14 +75,16 @@ class Track:
 
     def follow_camera(self, camera_from_previous: np.ndarray) -> None:
         self.box = moved(self.box, camera_from_previous)
-        self.velocity = camera_from_previous[:3, :3] @ self.velocity
+        turn = camera_from_previous[:3, :3]
+        self.velocity, self._unfused = turn @ self.velocity, turn @ self._unfused
 
     def update(self, found: ObjectPose, box: np.ndarray, now: Moment, fuse: bool) -> View | None:
         """Takes in a sighting. Returns it as a view if it is from a new viewpoint."""
         elapsed = now.time - self.seen_at
         if elapsed > 0:
             rate = 1 - np.exp(-elapsed / VELOCITY_SECONDS)
-            self.velocity += ((box[CENTRE] - self.box[CENTRE]) / elapsed - self.velocity) * rate
+            step = box[CENTRE] - self.box[CENTRE] - self._unfused
+            self.velocity += (step / elapsed - self.velocity) * rate
         if self.sightings:
             box = spun_like(box, found.symmetry, self.box)
         else:
@@ -104,12 +108,18 @@ class Track:
             if self._stillness.is_still(now.time):
                 if is_new and found is self.found:
                     view = View(fusion, fusion.newest, now.camera_from_world)
-                if fuse:
+                if fuse and not self._is_setting_off():
                     self._take_fused(fusion.latest, now.camera_from_world)
+        self._unfused = box[CENTRE] - self.box[CENTRE]
         rate = 1.0 if self.fused is None else max(1 / self.sightings, 1 - VOTE_KEEP)
         self.score += (found.score - self.score) * rate
         self.inlier_share += (found.inlier_share - self.inlier_share) * rate
         return view
+
+    def _is_setting_off(self) -> bool:
+        """A steady motion shows in the velocity before it has gone far enough to end the fusion."""
+        usual = MIN_TRAVEL + 2 * self._stillness.noise[CENTRE]
+        return bool(length(self.velocity) * VELOCITY_SECONDS > usual)
 
     def _vote(self, found: ObjectPose) -> None:
         self._category.cast(found.category, found.score)
