@@ -91,10 +91,7 @@ def _labels(
         category = one.entry.kind.category
         position = camera_from_world @ (one.position - world_from_camera[:3, 3])
         density = focal / max(position[2], 0.05)
-        if (
-            not category
-            or pixels[index + 1] < MIN_VISIBLE * np.sort(one.size)[:2].prod() * density**2
-        ):
+        if not category or pixels[index + 1] < MIN_VISIBLE * one.face_pixels(density):
             continue
         hidden = category.has_handle and not ideal.shows_handle(
             torch.tensor(index), torch.tensor(density)

@@ -25,6 +25,8 @@ shared = njit(fastmath=True, cache=True, nogil=True, error_model="numpy", _nrt=F
 
 @cache
 def _cuda() -> Any:
+    # numba-cuda 0.30 registers an overload for this alias, which NumPy 2.5 removed.
+    vars(np).setdefault("row_stack", np.vstack)
     from numba import cuda
 
     if not cuda.is_available():
@@ -57,8 +59,7 @@ def run(
         on_cpu(shape, arrays)
     else:
         blocks = (math.ceil(shape[2] / TILE[0]), math.ceil(shape[1] / TILE[1]), shape[0])
-        with _cuda().gpus[torch.cuda.current_device()]:
-            _kernel(pixel)[blocks, TILE](shape[1], shape[2], arrays)
+        _kernel(pixel)[blocks, TILE](shape[1], shape[2], arrays)
 
 
 def _as_array(argument: Any, device: torch.device) -> Any:

@@ -30,6 +30,10 @@ class Placed:
     def size(self) -> np.ndarray:
         return self.entry.traits.size * self.scale
 
+    def face_pixels(self, pixels_per_metre: float) -> float:
+        """The image area of its box's smallest face: about the least it covers when unhidden."""
+        return float(math.prod(sorted(self.size.tolist())[:2]) * pixels_per_metre**2)
+
 
 @dataclass(frozen=True)
 class _Footprint:

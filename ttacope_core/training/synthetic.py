@@ -1,6 +1,5 @@
 """Endless synthetic examples: worker processes plan scenes, and the device renders them."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +30,8 @@ from ttacope_core.training.workers import endless
 
 CLOSEUP_SIDE = 160
 REUSES = 2  # tracing costs more than a sensor does, so each trace serves several noisy images
+VIEW_TRIES = 3
+MIN_CLOSEUP_VISIBLE = 0.2  # of the smallest face of its box; less is left out of the loss
 CLUTTER_SHARE = 0.17  # of close-ups, to teach the network to say "none of them"
 
 
@@ -88,7 +89,7 @@ def _plan_scenes(bank: Bank, batch: int, dice: Dice) -> _Plan:
         for column, placed in enumerate(layout.placed, 1):
             if placed.entry.kind.weight:
                 depth = max((placed.position - pose[:3, 3]) @ pose[:3, 2], 0.1)
-                face = math.prod(sorted(placed.size)[:2]) * (focal / depth) ** 2
+                face = placed.face_pixels(focal / depth)
                 labels[column], min_pixels[column] = (
                     planner.label(placed),
                     max(40, 1.5 * MIN_VISIBLE * face),
@@ -114,11 +115,24 @@ def _plan_closeups(bank: Bank, batch: int, dice: Dice) -> _Plan:
     return planner.plan()
 
 
+def _behind_something_large(target: Placed, placed: list[Placed], eye: np.ndarray) -> bool:
+    large = [
+        one for one in placed if one is not target and one.entry.kind.weight and one.size[2] > 0.14
+    ]
+    line = target.position + np.linspace(0.06, 1, 16)[:, None] * (eye - target.position)
+    return any(
+        (np.abs((line - one.position) @ one.rotation) < one.size / 2).all(1).any() for one in large
+    )
+
+
 def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
     dice, one, names = planner.dice, placed[index], planner.bank.spec.names
     diagonal = float(np.linalg.norm(one.size))
     distance = max(dice.log(0.3, 1.0) if one.held else dice(0.35, 1.6), diagonal * 1.1)
-    pose = views.random_viewpoint(dice, one.position, distance, one.held)
+    for _ in range(VIEW_TRIES):
+        pose = views.random_viewpoint(dice, one.position, distance, one.held)
+        if not _behind_something_large(one, placed, pose[:3, 3]):
+            break
     focal = min(dice(420, 1100), CLOSEUP_SIDE * distance / diagonal / 1.25)
     centre = [CLOSEUP_SIDE / 2 + dice.noise(3) for _ in range(2)]
     if dice.chance(0.1):  # cut by the image's edge
@@ -156,6 +170,7 @@ def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
         index=index,
         has_handle=bool(kind.category and kind.category.has_handle),
         density=focal / distance,
+        min_pixels=MIN_CLOSEUP_VISIBLE * one.face_pixels(focal / distance),
         joins=[False, *joins, *[False] * (MAX_PLACED - len(placed))],
     )
 
@@ -178,9 +193,10 @@ class Synthetic:
             hidden = column["has_handle"] & ~ideal.shows_handle(index, column["density"])
             symmetry = torch.where(hidden, SYMMETRIES.index("unknown_yaw"), truth.symmetry)
             others = column["joins"].gather(1, objects.flatten(1).long() + 1).view_as(objects)
-            yield Closeups(
-                images, objects == index, owner == index, others, replace(truth, symmetry=symmetry)
-            )
+            visible = objects == index
+            visible &= (visible.sum((1, 2)) >= column["min_pixels"]).view(-1, 1, 1)
+            truth = replace(truth, symmetry=symmetry)
+            yield Closeups(images, visible, owner == index, others, truth)
 
     def _render(
         self, plan: Callable[[Bank, int, Dice], _Plan], batch: int, seed: str, size: tuple[int, int]
