@@ -12,7 +12,7 @@ from ttacope_core.synthesis.mesh import turn
 from ttacope_core.synthesis.shapes.catalogue import HOLDERS, Kind
 from ttacope_core.synthesis.shifts import SHIFTS, Shift
 
-MAX_PLACED = 56
+MAX_PLACED = 64
 SMALL = 0.3  # metres of diagonal: what can be held, or stacked on something
 TRIES = 6
 
@@ -113,7 +113,7 @@ class Layout:
                 dice(-0.6, 0.2) * half[2],
             )
             level = max(level, 0) + dice(0, 0.001)
-        elif not spot and self._carriers and math.hypot(*size) < SMALL and dice.chance(0.14):
+        elif not spot and self._carriers and math.hypot(*size) < SMALL and dice.chance(0.2):
             below, level = self._carriers.pop(dice.randrange(len(self._carriers)))
             x, y = below.x + dice.noise(0.01), below.y + dice.noise(0.01)
         else:
@@ -135,6 +135,26 @@ class Layout:
         if self._shift.caged and kind.category and math.hypot(*size) < SMALL:
             across = 2 * math.hypot(*half[:2]) + 0.02
             self._scenery("cage", (x, y, level + half[2]), (across, across, 2 * half[2]), yaw)
+
+    def add_pile(self) -> None:
+        """Small things heaped anyhow, whose joint outline can pass for almost anything."""
+        dice = self._dice
+        for _ in range(TRIES):
+            x, y = dice(-1, 1) * self.reach, dice(-1, 1) * self.reach
+            footprint = _Footprint(x, y, 0, *[spread := dice(0.03, 0.12)] * 2)
+            if not any(footprint.overlaps(other) for other in self._taken):
+                break
+        else:
+            return
+        self._taken.append(footprint)
+        small = [kind for kind in self._bank.clutter if "laptop" not in kind.mistaken_for]
+        for kind in draw_kinds(small, dice, dice.randint(4, 12)):
+            entry = self._bank.draw(kind, dice)
+            length = dice(0.04, 0.1 + spread * 0.7)
+            scale = np.full(3, min(length / entry.traits.size.max(), 1))
+            rotation = turn("z", dice(0, 6.3)) @ turn("x", dice.one(0, dice(0, 3.1)))
+            across = dice.vector(-0.7, 0.7, 2) * spread
+            self._add(entry, rotation, (x + across[0], y + across[1], dice(0.01, 0.07)), scale)
 
     def add_held(self, kind: Kind) -> None:
         """Lifts one into the air, in a hand or a gripper."""
@@ -211,6 +231,8 @@ def random_scene(bank: Bank, dice: Dice, shift: Shift = SHIFTS["none"]) -> Layou
     layout = Layout(bank, dice, reach, shift)
     if dice.chance(0.22):
         layout.add_held(draw_kinds(bank.targets if dice.chance(0.85) else bank.clutter, dice, 1)[0])
+    if dice.chance(0.35):
+        layout.add_pile()
     count = round(3 + reach * dice(8, 60))
     targets = round(count * dice(0.15, 0.7) * dice.chance(0.9))
     kinds = draw_kinds(bank.targets, dice, min(targets, 10))

@@ -96,7 +96,7 @@ def random_sensor(
     kind = kind or dice.weighted(SENSORS)
     warmth, exposure = dice.noise(0.13), dice.log(0.55, 1.7) * shift.exposure
     gain = exposure * np.exp([warmth, dice.noise(0.04), -warmth]) * shift.tint
-    shake = dice(1, 9) * dice.chance(0.2)
+    shake = dice.log(1, 12) * dice.chance(0.2)
     colour = (
         gain,
         dice(0.4, 0.65),
@@ -107,6 +107,7 @@ def random_sensor(
         dice.log(0.003, 0.03),
     )
     sloppy = dice.one(1, 1, 1.5, 3.2)
+    sloppy += shake * 0.4  # the two cameras are not exposed at the same instant
     offset = (dice.noise(sloppy) + shift.misalignment, dice.noise(sloppy * 0.8))
     if kind == "structured_light":
         baseline, cell, ragged, window = (

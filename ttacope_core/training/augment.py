@@ -38,7 +38,7 @@ def imperfect_masks(batch: Closeups) -> Masks:
     layers = torch.stack([batch.visible, batch.others], 1).float()
     true, others = sample(layers, box_grid(boxes, SIDE), "bilinear").chunk(2, 1)
 
-    greedy = per_image(true) < 0.2 + 0.3 * is_clutter
+    greedy = per_image(true) < 0.2 + 0.4 * is_clutter
     maps = true.maximum(others * (greedy & (_blotches(true, 3) > per_image(true, -1, 0.5))))
     maps = maps * ((per_image(true) > 0.12) | (_blotches(true, 3) > -0.5))
     maps = torch.lerp(_softened(maps, 28), _softened(maps, 8), per_image(true) ** 2)

@@ -29,10 +29,10 @@ from ttacope_core.training.examples import (
 from ttacope_core.training.workers import endless
 
 CLOSEUP_SIDE = 160
-REUSES = 2  # tracing costs more than a sensor does, so each trace serves several noisy images
+REUSES = 3  # tracing costs more than a sensor does, so each trace serves several noisy images
 VIEW_TRIES = 3
 MIN_CLOSEUP_VISIBLE = 0.2  # of the smallest face of its box; less is left out of the loss
-CLUTTER_SHARE = 0.17  # of close-ups, to teach the network to say "none of them"
+CLUTTER_SHARE = 0.24  # of close-ups, to teach the network to say "none of them"
 
 
 @dataclass(frozen=True)

@@ -73,13 +73,13 @@ TARGETS = (
         tilted=0.6,
     ),
     _target(
-        devices.camera, 1.2, ("none",), (0.07, 0.42), ("mug",), upright=7, tilted=2.5, lying=0.5
+        devices.camera, 1.4, ("none",), (0.07, 0.42), ("mug",), upright=5, tilted=4.5, lying=0.5
     ),
     _target(vessels.can, 1.1, _ROUND_OR_OVAL, (0.06, 0.35), ("bottle", "mug"), upright=8, lying=2),
     _target(devices.laptop, 0.8, ("none",), (0.25, 0.75), (), upright=1),
     _target(
         vessels.mug,
-        1.2,
+        1.5,
         ("none", "unknown_yaw"),
         (0.09, 0.3),
         ("can", "bowl"),
@@ -106,10 +106,11 @@ CLUTTER = (
     _other(household.plate, 0.5, "bowl"),
     _other(household.roll, 0.7, "can", "mug", upright=3, lying=1),
     _other(household.pot, 0.7, "mug", "bottle", "can"),
+    _other(household.pen_holder, 0.4, "bottle", "mug", "can"),
     _other(household.lamp, 0.3, "bottle"),
     _other(household.headphones, 0.4, "camera"),
     _other(household.toy, 1.2, "camera", "bottle", upright=1, lying=1),
-    _other(household.assembly, 3, "camera", upright=1, lying=1),
+    _other(household.assembly, 3, "camera", "bottle", upright=1, lying=1),
 )
 HOLDERS = {"side_hand": 4.0, "top_hand": 3.0, "side_gripper": 1.0, "top_gripper": 1.0}
 SCENERY = tuple(

@@ -27,9 +27,18 @@ def camera(dice: Dice) -> Shape:
     # The grip is on the photographer's right, which is -y, and the lens sits the other way.
     aside = max(width / 2 - radius, 0) * dice(-0.3 if style == "instant" else 0, 0.65)
     level = (height / 2 - radius) * dice(-1, 0.2)
-    barrel = skin if dice.chance(0.7) else dice.one(Finish.DARK, Finish.METAL, Finish.CASING)
+    barrel = (
+        skin
+        if dice.chance(0.55)
+        else dice.one(Finish.DARK, Finish.DARK, Finish.METAL, Finish.CASING)
+    )
+    body = box((depth, width, height), skin, dice(0.003, 0.024 if style == "instant" else 0.016))
+    if dice.chance(0.5):  # thinner and narrower toward the top or one side
+        _, y, z = np.moveaxis(body.corners, 2, 0)
+        body.corners[..., 0] *= 1 + dice(-0.35, 0.1) * z / height + dice.noise(0.12) * y / width
+        body.corners[..., 1] *= 1 + dice(-0.2, 0.05) * z / height
     parts = [
-        box((depth, width, height), skin, dice(0.003, 0.024 if style == "instant" else 0.016)),
+        body,
         _lens(dice, radius, length, barrel).turned("y", 90).at(depth / 2 - 0.002, aside, level),
         box((0.003, width * dice(0.4, 0.62), height * dice(0.5, 0.7)), Finish.SCREEN).at(
             -depth / 2, width * 0.1, -height * 0.08
@@ -71,9 +80,9 @@ def _lens(dice: Dice, radius: float, length: float, finish: Finish) -> Mesh:
 
 
 def laptop(dice: Dice) -> Shape:
-    width = dice(0.26, 0.39)
+    width = dice(0.26, 0.41)
     depth = width * dice(0.62, 0.76)
-    thickness, lid = dice.log(0.007, 0.03), dice(0.004, 0.01)
+    thickness, lid = dice.log(0.007, 0.035), dice(0.004, 0.01)
     skin = dice.weighted({Finish.CASING: 7, Finish.DARK: 3})
     keys = (depth * dice(0.38, 0.5), width * dice(0.8, 0.95), 0.002)
     pad = (depth * dice(0.22, 0.36), width * dice(0.24, 0.42), 0.001)
@@ -88,7 +97,7 @@ def laptop(dice: Dice) -> Shape:
     if dice.chance(0.6):
         logo = cylinder(dice(0.012, 0.03), 0.0006, dice.one(Finish.ACCENT, Finish.METAL), 10)
         cover.append(logo.at(z=lid / 2))
-    opening = float(np.clip(dice.gauss(110, 15), 65, 150))
+    opening = float(np.clip(dice.gauss(113, 17), 65, 155))
     hinge = (-depth / 2, 0, thickness / 2 - dice(0, 0.4) * thickness)
     parts = [
         box((depth, width, thickness), skin, dice(0.003, 0.014)),

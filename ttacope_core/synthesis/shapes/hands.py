@@ -22,7 +22,9 @@ def _arm(dice: Dice, wrist: np.ndarray, heading: np.ndarray) -> list[Mesh]:
     shoulder = elbow + (heading + dice.vector(-0.8, 0.8)) * 0.22
     cuff = wrist + heading * dice.one(0.03, 0.15, 0.26)
     build = dice(0.85, 1.2)
+    band = [wrist + heading * 0.005, wrist + heading * dice(0.02, 0.06)]
     return [
+        *[tube(band, 0.03 * build, dice.one(Finish.ACCENT, Finish.CERAMIC))] * dice.chance(0.3),
         tube(
             [wrist - heading * 0.03, wrist, elbow],
             build * np.array([0.026, 0.024, 0.04]),

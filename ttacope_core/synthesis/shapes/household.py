@@ -106,6 +106,16 @@ def pot(dice: Dice) -> Shape:
     return shape(parts, turned=True)
 
 
+def pen_holder(dice: Dice) -> Shape:
+    radius, height = dice(0.03, 0.05), dice(0.07, 0.12)
+    profile = [(0, 0), (radius, 0), (radius, height), (radius - 0.002, height), (0, 0.01)]
+    parts = [lathe(profile, dice.choice(ANY_FINISH), 1, dice.one(2, 2, 8), 16)]
+    for _ in range(dice.randint(4, 10)):
+        tip = (*dice.vector(-1.2, 1.2, 2) * radius, height + dice(0.03, 0.09))
+        parts.append(tube([(0, 0, 0.01), tip], dice(0.003, 0.008), dice.choice(ANY_FINISH), 1, 5))
+    return shape(parts, turned=True)
+
+
 def lamp(dice: Dice) -> Shape:
     height, finish = dice(0.22, 0.42), dice.choice(ANY_FINISH)
     reach = dice(0, 0.18)

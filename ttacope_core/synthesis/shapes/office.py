@@ -27,7 +27,11 @@ def carton(dice: Dice) -> Shape:
     finish = dice.weighted(
         {Finish.PRINT: 6, Finish.SURFACE: 1.5, Finish.PAINT: 1.5, Finish.DARK: 1}
     )
-    return shape([box(size, finish, dice(0.001, 0.005) * dice.chance(0.5))])
+    parts = [box(size, finish, dice(0.001, 0.005) * dice.chance(0.5))]
+    if dice.chance(0.08):  # the gable of a milk carton
+        side = size[0] / 2**0.5
+        parts.append(box((side, size[1] * 0.99, side), finish).turned("y", 45).at(z=size[2] / 2))
+    return shape(parts)
 
 
 def open_box(dice: Dice) -> Shape:
