@@ -32,6 +32,10 @@ def draw_materials(dice: Dice, looks: int, textures_per_family: int) -> np.ndarr
     rows = []
     for _ in range(looks):
         row = [_material(dice, finish, textures_per_family) for finish in Finish]
+        if dice.chance(0.06):  # shape must count for something where the colours are odd
+            odd = (Finish.METAL, Finish.DARK, Finish.SCREEN, Finish.KEYS, Finish.CASING)
+            for finish in odd:
+                row[finish] = row[dice.one(Finish.PAINT, Finish.PAINT, Finish.PRINT)]
         if dice.chance(0.85):
             row[Finish.HANDLE] = row[Finish.PAINT]
         rows.append(row)

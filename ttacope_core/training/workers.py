@@ -1,5 +1,6 @@
 """Makes batches in other processes, in an order that depends on the seed alone."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -23,10 +24,18 @@ class _Draws(Dataset[Any]):
             return [error]
 
 
+def _detach(worker: int) -> None:
+    """Ctrl-C and SIGTERM reach the whole process group; the trainer must get to save first."""
+    os.setpgrp()
+
+
 def endless(make: Callable[[Dice], T], seed: str, workers: int) -> Iterator[T]:
     draws = _Draws(make, seed)
     sampler = range(sys.maxsize)
-    for (made,) in DataLoader(draws, None, sampler=sampler, num_workers=workers, collate_fn=list):
+    loader = DataLoader(
+        draws, None, sampler=sampler, num_workers=workers, collate_fn=list, worker_init_fn=_detach
+    )
+    for (made,) in loader:
         if isinstance(made, InputError):
             raise made
         yield made

@@ -153,7 +153,7 @@ def can(dice: Dice) -> Shape:
     radius, height = {
         "drink": (dice(0.026, 0.038), dice(0.09, 0.19)),
         "food": (dice(0.028, 0.045), dice(0.07, 0.125)),
-        "flat": (dice(0.032, 0.055), dice(0.025, 0.055)),
+        "flat": (dice.log(0.032, 0.068), dice(0.025, 0.06)),
         "large": (dice(0.036, 0.07), dice(0.11, 0.18) if dice.chance(0.8) else dice(0.18, 0.25)),
         "square": (dice(0.042, 0.058), dice(0.025, 0.095)),
     }[style]
