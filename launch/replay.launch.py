@@ -14,6 +14,7 @@ def generate_launch_description() -> LaunchDescription:
         argument("bag", None, "The bag or frame folder"),
         *launching.topic_arguments("found in the bag if empty"),
         argument("rate", "1.0", "Playback speed; 0 waits for the node, so that no frame drops"),
+        argument("max_skew", "", "Largest gap between colour and depth stamps, in seconds"),
         switch("loop", False, "Start again at the end"),
         argument("fixed_frame", "", "A frame of the bag's TF that stands still, such as odom"),
         switch("rviz", False, "Open RViz"),
@@ -21,6 +22,7 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def actions(given: Arguments) -> list:
-    settings = {name: given[name] for name in ("rate", "fixed_frame", *launching.TOPIC_ARGUMENTS)}
+    names = "rate", "max_skew", "fixed_frame", *launching.TOPIC_ARGUMENTS
+    settings = {name: given[name] for name in names}
     path = str(Path(given["bag"]).expanduser())
     return launching.playback(given, {**settings, "path": path, "loop": is_on(given["loop"])})

@@ -72,7 +72,12 @@ def rviz(arguments: Arguments, frame: str, *, use_sim_time: bool) -> list[Node]:
 def playback(arguments: Arguments, settings: Mapping[str, Any]) -> list[Node]:
     """The player, the node and RViz. Unless RViz is open, all ends when the player does."""
     fixed_frame = settings["fixed_frame"]
-    ours = {"use_sim_time": True, "input.reliability": "reliable", "fixed_frame": fixed_frame}
+    ours = {
+        "use_sim_time": True,
+        "fixed_frame": fixed_frame,
+        "input.reliability": "reliable",
+        "input.silence_timeout": 60.0,  # a player can be slow to start
+    }
     return [
         ttacope(arguments, ours, on_exit=Shutdown()),
         _node(

@@ -20,7 +20,7 @@ from ttacope.msg import ObjectPoseArray
 from ttacope_core.config import Settings
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
-from ttacope_core.sources import open_source
+from ttacope_core.sources import SourceOptions, open_source
 from ttacope_core.sources.base import SCENE_GAP_NANOSECONDS
 from ttacope_core.sources.messages import stamp_of
 from ttacope_ros import conversions
@@ -38,6 +38,7 @@ class PlayerConfig(Settings):
     path: str = ""  # empty for the demo clip, which plays for ever
     rate: float = Field(1.0, ge=0)  # 0 waits for the node's answer to each frame
     loop: bool = False
+    max_skew: float = Field(SourceOptions.max_skew, ge=0)
     fixed_frame: str = ""
     color: str = ""
     depth: str = ""
@@ -92,6 +93,7 @@ class Player(Node):
             info_topic=config.color_info or None,
             depth_info_topic=config.depth_info or None,
             world_frame=config.fixed_frame or None,
+            max_skew=config.max_skew,
         )
         for lap in count() if config.loop else [0]:
             yield from source

@@ -138,7 +138,7 @@ class Rig:
         return self.run([sys.executable, program, "--ros-args", *namespace, *options, *arguments])
 
     def run(self, command):
-        with (self.folder / "log").open("w") as log:
+        with (self.folder / "output.txt").open("w") as log:
             self.process = subprocess.Popen(
                 command, stdout=log, stderr=log, cwd=self.folder, start_new_session=True
             )
@@ -146,7 +146,7 @@ class Rig:
 
     @property
     def log(self):
-        return (self.folder / "log").read_text()
+        return (self.folder / "output.txt").read_text()
 
     def until(self, condition, meanwhile=None):
         deadline = time.monotonic() + PATIENCE

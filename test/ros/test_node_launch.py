@@ -107,4 +107,4 @@ def test_the_demo_needs_no_camera(rig):
     launch(rig, "demo")
     rig.until(lambda: len(rig.answers) >= 3)
     assert rig.answers[2].objects
-    assert rig.status()["message"] == "running"
+    assert "[WARN]" not in rig.log

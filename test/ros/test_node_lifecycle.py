@@ -115,6 +115,12 @@ def test_a_passing_error_is_survived_and_a_lasting_one_ends_the_node(rig, frame)
     assert rig.complaint("CUDA out of memory")["failed"] == "1"
     assert rig.see(frame).objects
 
+    def see_with_a_bad_step():
+        assert rig.ask(*messages(frame, rig.fresh_stamp(), "bad_step")).objects
+
+    with rig.having({"adaptation.enabled": True, "adaptation.interval": 1}):
+        assert rig.complaint("a bug in learning", see_with_a_bad_step)["adapting"] == "False"
+
     def send():
         for topic, message in zip(
             rig.topics, messages(frame, rig.fresh_stamp(), "bug"), strict=True

@@ -1,4 +1,5 @@
 import itertools
+import resource
 import shutil
 import signal
 
@@ -114,6 +115,19 @@ def test_a_directory_that_cannot_be_written_is_reported(node, directory, frame):
     directory.unlink()
     assert not answer.success
     assert str(directory) in answer.message
+    assert node.see(frame).objects
+
+
+def test_a_write_that_fails_half_way_keeps_the_earlier_checkpoint(node, directory, frame):
+    assert save(node, "kept").success
+    path, limit = directory / "kept.safetensors", resource.RLIMIT_FSIZE
+    content, usual = path.read_bytes(), resource.prlimit(node.process.pid, limit)
+    resource.prlimit(node.process.pid, limit, (len(content) // 2, usual[1]))  # as on a full disk
+    answer = save(node, "kept", overwrite=True)
+    resource.prlimit(node.process.pid, limit, usual)
+    assert not answer.success
+    assert "File too large" in answer.message
+    assert (list(directory.iterdir()), path.read_bytes()) == ([path], content)
     assert node.see(frame).objects
 
 
