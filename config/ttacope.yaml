@@ -38,6 +38,12 @@
     weights.pose: ''
     # Segmenter file; empty for the shipped one.
     weights.segmenter: ''
+    # What runs the sparse convolutions of the paper's network.
+    weights.sparse_backend: torch
+    # rgbd is ttacope's Mask R-CNN. torchvision is the stock one, from weights.segmenter or, if that is empty, from downloaded COCO weights.
+    segmenter.kind: rgbd
+    # For torchvision: LABEL=CATEGORY for each class to keep, such as 47=mug; empty for COCO's bottle, bowl, cup and laptop.
+    segmenter.classes: []
     # Categories to report; empty for all.
     filter.categories: []
     # Lowest score reported.
@@ -72,6 +78,8 @@
     adaptation.momentum: 0.99
     # Keep the source's statistics, or train on each batch's own.
     adaptation.batch_norm: frozen
+    # How student and teacher are joined: by Eq. 6, or as in the paper's Table 4.
+    adaptation.ensemble: inliers-max
     # Where anchored and tta-cope use the pose ensemble (Eq. 6).
     adaptation.ensemble_for: both
     # Use the self-training loss (Eq. 8).

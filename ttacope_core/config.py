@@ -13,16 +13,23 @@ from ttacope_core.errors import InputError
 START_ONLY = (
     "device",
     "weights",
+    "segmenter",
     "autosave",
     "solver.rho",
     "adaptation.method",
     "adaptation.learning_rate",
     "adaptation.momentum",
     "adaptation.batch_norm",
+    "adaptation.ensemble",
     "adaptation.ensemble_for",
     "adaptation.self_training",
     "adaptation.update_first",
 )
+
+SparseBackend = Literal["torch", "minkowski"]
+Ensemble = Literal[
+    "inliers-max", "softmax-max-output", "softmax-max-input", "softmax-average", "argmax-match"
+]
 
 
 def is_start_only(name: str) -> bool:
@@ -75,6 +82,22 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 class WeightsConfig(Settings):
     pose: str = Field(default="", description="Pose network file; empty for the shipped one.")
     segmenter: str = Field(default="", description="Segmenter file; empty for the shipped one.")
+    sparse_backend: SparseBackend = Field(
+        default="torch", description="What runs the sparse convolutions of the paper's network."
+    )
+
+
+class SegmenterConfig(Settings):
+    kind: Literal["rgbd", "torchvision"] = Field(
+        default="rgbd",
+        description="rgbd is ttacope's Mask R-CNN. torchvision is the stock one, from "
+        "weights.segmenter or, if that is empty, from downloaded COCO weights.",
+    )
+    classes: tuple[str, ...] = Field(
+        default=(),
+        description="For torchvision: LABEL=CATEGORY for each class to keep, such as 47=mug; "
+        "empty for COCO's bottle, bowl, cup and laptop.",
+    )
 
 
 class FilterConfig(Settings):
@@ -142,6 +165,10 @@ class AdaptationConfig(Settings):
     batch_norm: Literal["frozen", "batch"] = Field(
         default="frozen", description="Keep the source's statistics, or train on each batch's own."
     )
+    ensemble: Ensemble = Field(
+        default="inliers-max",
+        description="How student and teacher are joined: by Eq. 6, or as in the paper's Table 4.",
+    )
     ensemble_for: Literal["both", "inference", "labels"] = Field(
         default="both", description="Where anchored and tta-cope use the pose ensemble (Eq. 6)."
     )
@@ -174,6 +201,7 @@ class Config(Settings):
         default="auto", description="Where the networks run; auto takes CUDA where there is one."
     )
     weights: WeightsConfig = WeightsConfig()
+    segmenter: SegmenterConfig = SegmenterConfig()
     filter: FilterConfig = FilterConfig()
     solver: SolverConfig = SolverConfig()
     tracking: TrackingConfig = TrackingConfig()

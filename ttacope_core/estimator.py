@@ -37,7 +37,7 @@ class Estimator:
         self.device = pick_device(config.device)
         self.spec = source.spec
         self.configure(config)
-        self._segmenter = Segmenter(config.weights.segmenter, self.spec.names, self.device)
+        self._segmenter = Segmenter(config, self.spec.names, self.device)
         self._teacher = copy.deepcopy(source).to(self.device).eval()
         self._student = copy.deepcopy(self._teacher)
         self._has_student = False
@@ -65,9 +65,11 @@ class Estimator:
         found = self._segmenter.segment(frame, images, self._config.filter)
         if found is None:
             return Estimates([], None)
-        crops = crop_objects(images, found.masks, found.probabilities.argmax(1))
+        category = found.probabilities.argmax(1)
+        crops = crop_objects(images, found.masks, category, self._teacher.CROP_SIDE)
         student = self._student(crops) if self._has_student else None
-        verdict = pose_ensemble(crops, self._teacher(crops), student, self._config.solver.rho)
+        rho, rule = self._config.solver.rho, self._config.adaptation.ensemble
+        verdict = pose_ensemble(crops, self._teacher(crops), student, rho, rule)
         measured = measure(found, crops, verdict).to(torch.device("cpu"))
         rows, objects = report(measured, self.spec, self._config, frame.stamp)
         return Estimates(objects, crops[rows] if rows else None, crops)

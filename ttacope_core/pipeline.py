@@ -51,7 +51,8 @@ class Pipeline:
         self._autosave: Autosave | None = None
         self.single_views: list[ObjectPose] = []  # the last frame's objects, before tracking
         with self._turn(), ExitStack() as on_failure:
-            self._source = NocsNet.load(self._config.weights.pose)
+            weights = self._config.weights
+            self._source = NocsNet.load(weights.pose).using(weights.sparse_backend)
             self._estimator = Estimator(self._config, self._source)
             self._adapter = Adapter(self._source, self._config, self._estimator.device)
             settings = self._config.autosave

@@ -67,7 +67,8 @@ class Adapter:
     def read(cls, path: Path, config: Config, device: torch.device) -> Self:
         saved, details = tensor_file.read(path, KIND)
         source = {k.removeprefix("source."): v for k, v in saved.items() if k.startswith("source.")}
-        adapter = cls(NocsNet.restore(details.get("spec"), source, path), config, device)
+        network = NocsNet.restore(details.get("spec"), source, path)
+        adapter = cls(network.using(config.weights.sparse_backend), config, device)
         for name, tensor in adapter._tensors().items():
             if name not in saved or saved[name].shape != tensor.shape:
                 raise InputError(f"{path} is not a whole {KIND}: it has no fitting '{name}'")

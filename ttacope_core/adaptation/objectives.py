@@ -131,7 +131,9 @@ def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config:
 
 def _verdict(lesson: Lesson, student: Prediction, teacher: Prediction, config: Config) -> Verdict:
     rival = None if config.adaptation.ensemble_for == "inference" else student.map(torch.detach)
-    return pose_ensemble(lesson.crops, teacher, rival, config.solver.rho)
+    return pose_ensemble(
+        lesson.crops, teacher, rival, config.solver.rho, config.adaptation.ensemble
+    )
 
 
 def _share(fit: Fit) -> Tensor:

@@ -4,11 +4,12 @@ import argparse
 import shlex
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ttacope_core.cli import options
 from ttacope_core.cli.options import number_between
 from ttacope_core.cli.scene_options import add_scene_options, require, targets_from
+from ttacope_core.config import SparseBackend
 from ttacope_core.errors import InputError
 
 NETWORKS = {"pose": ("pose",), "segmenter": ("segmenter",), "both": ("pose", "segmenter")}
@@ -40,9 +41,20 @@ def add_parser(subparsers: Any) -> None:
     add("--steps", type=number_between(1, 1e9, int), help="the whole run's steps, for each network")
     add(
         "--init",
-        default="shipped",
         metavar="FROM",
         help="shipped (the default), imagenet, random, or a weights file or a folder of them",
+    )
+    add(
+        "--preset",
+        choices=("default", "paper"),
+        default="default",
+        help="paper: the paper's pose network and schedule, for 50 epochs from imagenet",
+    )
+    add(
+        "--sparse-backend",
+        choices=get_args(SparseBackend),
+        default="torch",
+        help="for the paper's network; default: %(default)s",
     )
     add(
         "--data",
@@ -66,13 +78,19 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    as_published = arguments.preset == "paper"
+    if as_published and arguments.network != "pose":
+        raise InputError("--preset paper is for the pose network alone")
+    arguments.init = arguments.init or ("imagenet" if as_published else "shipped")
     require("train", "tensorboard", *["timm"] * (arguments.init == "imagenet"))
     if arguments.network == "both" and Path(arguments.init).is_file():
         raise InputError("to train both networks, --init takes the folder that holds both files")
-    from ttacope_core.training import recipe
+    from ttacope_core.training import paper, recipe
     from ttacope_core.training.ranks import join_ranks
 
     arguments.targets = targets_from(arguments)
+    if as_published and not (arguments.minutes or arguments.steps):
+        arguments.steps = paper.STEPS
     arguments.minutes = arguments.minutes or (None if arguments.steps else DEFAULT_MINUTES)
     plan = recipe.Recipe(**{f.name: getattr(arguments, f.name) for f in fields(recipe.Recipe)})
     with join_ranks(arguments.device) as ranks:

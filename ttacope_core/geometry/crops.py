@@ -18,7 +18,7 @@ GAIN = 3.0  # brings local coordinates to about unit spread
 
 @dataclass(frozen=True, eq=False)
 class Crops(Batch):
-    image: Tensor  # (N, 11, CROP, CROP): colour, local points, normals, has depth, mask
+    image: Tensor  # (N, 11, side, side): colour, local points, normals, has depth, mask
     pixels: Tensor  # (N, POINTS) flat indices into the crop
     local: Tensor  # (N, POINTS, 3) about the object's middle, in thirds of the crop's width
     cloud: Tensor  # (N, POINTS, 3) metres, in the crop's camera
@@ -32,10 +32,10 @@ def normalized_color(color: Tensor) -> Tensor:
     return (color - 0.45) / 0.225
 
 
-def crop_objects(images: Images, masks: Masks, category: Tensor) -> Crops:
+def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CROP) -> Crops:
     """One crop per mask. `images` holds one image for all masks, or one for each."""
     camera_from_crop, half_tan = _face_objects(images, masks)
-    steps = (cell_centres(CROP, half_tan.device) * 2 - 1) * half_tan[:, None]
+    steps = (cell_centres(side, half_tan.device) * 2 - 1) * half_tan[:, None]
     rays = F.pad(grid_of(steps, steps), (0, 1), value=1.0)
     source_rays = (rays.flatten(1, 2) @ camera_from_crop.mT).view_as(rays)
     source = images.project(source_rays)
@@ -59,7 +59,7 @@ def crop_objects(images: Images, masks: Masks, category: Tensor) -> Crops:
         cloud=cloud.mT,
         width=width,
         camera_from_crop=camera_from_crop,
-        depth_samples=count * (half_tan * 2 / CROP) ** 2 * images.focal.prod(1),
+        depth_samples=count * (half_tan * 2 / side) ** 2 * images.focal.prod(1),
         category=category,
     )
 
@@ -100,7 +100,7 @@ def _sample_masks(masks: Masks, pixels: Tensor) -> Tensor:
 
 def _pick_points(usable: Tensor) -> tuple[Tensor, Tensor]:
     """The first POINTS usable pixels in a fixed shuffled order, repeated if there are too few."""
-    order = fixed_shuffle(CROP * CROP, usable.device)
+    order = fixed_shuffle(usable.shape[-2] * usable.shape[-1], usable.device)
     rank = usable.flatten(1).index_select(1, order).cumsum(1)
     count = rank[:, -1]
     wanted = torch.arange(POINTS, device=usable.device) % count.clamp(min=1)[:, None] + 1

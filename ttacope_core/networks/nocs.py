@@ -6,12 +6,14 @@ so that student and teacher agree on it; an oval one's true spin comes from `Pre
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ttacope_core.batch import Batch
+from ttacope_core.config import SparseBackend
 from ttacope_core.geometry.crops import CROP, Crops
 from ttacope_core.geometry.images import cell_centres
 from ttacope_core.networks.encoder import Encoder
@@ -61,9 +63,26 @@ def _conv_block(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class NocsNet(Network):
-    """A U-Net on the crop with attention at its coarsest level, and an MLP on each point."""
+    """Any pose network: from `Crops` of side `CROP_SIDE` to a `Prediction`."""
 
     KIND = "pose"
+    CROP_SIDE: ClassVar[int]
+
+    @classmethod
+    def build(cls, spec: NetworkSpec) -> "NocsNet":
+        from ttacope_core.networks.paper import PaperNet  # which imports this module
+
+        return PaperNet(spec) if spec.architecture == "paper" else DefaultNet(spec)
+
+    def using(self, backend: SparseBackend) -> "NocsNet":
+        """Chooses what runs the network's sparse convolutions, if it has any."""
+        return self
+
+
+class DefaultNet(NocsNet):
+    """A U-Net on the crop with attention at its coarsest level, and an MLP on each point."""
+
+    CROP_SIDE = CROP
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)

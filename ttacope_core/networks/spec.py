@@ -1,10 +1,14 @@
 """What a weights file says about itself: its categories and its shape."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from ttacope_core.objects import Symmetry
 
 CATEGORY_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"  # it becomes part of a TF frame's name
+
+Architecture = Literal["default", "paper"]
 
 
 class Category(BaseModel):
@@ -23,6 +27,7 @@ class NetworkSpec(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     categories: tuple[Category, ...] = Field(min_length=1, max_length=256)
+    architecture: Architecture = "default"
 
     @property
     def names(self) -> tuple[str, ...]:

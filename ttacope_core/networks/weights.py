@@ -20,10 +20,16 @@ class Network(nn.Module):
     """A module that a weights file describes whole."""
 
     KIND: ClassVar[str]
+    FIXED_SHAPES: ClassVar[bool] = True  # the input's shape decides all others: it can be a graph
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.spec = spec
+
+    @classmethod
+    def build(cls, spec: NetworkSpec) -> Self:
+        """An untrained network of this kind."""
+        return cls(spec)
 
     @classmethod
     def load(cls, path: str | Path = "") -> Self:
@@ -37,7 +43,7 @@ class Network(nn.Module):
         """A network from a dumped spec and a state dict that were read from `origin`."""
         try:
             with torch.random.fork_rng([]):  # the caller's random stream is not ours to advance
-                network = cls(NetworkSpec.model_validate(spec))
+                network = cls.build(NetworkSpec.model_validate(spec))
             network.load_state_dict(tensors)
         except (ValidationError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:200]

@@ -7,12 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ttacope_core.batch import Batch
-from ttacope_core.config import FilterConfig
+from ttacope_core.config import Config, FilterConfig
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
+from ttacope_core.segmentation.stock import StockMaskRcnn
 
 MAX_CANDIDATES = 64
 
@@ -26,15 +27,24 @@ class Candidates(Batch):
 
 
 class Segmenter:
-    def __init__(self, weights: str, names: tuple[str, ...], device: torch.device) -> None:
-        self._network = MaskRcnn.load(weights).to(device)
+    def __init__(self, config: Config, names: tuple[str, ...], device: torch.device) -> None:
         self._names, self._device = names, device
+        weights, self._stock = config.weights.segmenter, None
+        if config.segmenter.kind == "torchvision":
+            self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
+            return
+        self._network = MaskRcnn.load(weights).to(device)
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
 
     def segment(self, frame: Frame, images: Images, wanted: FilterConfig) -> Candidates | None:
         if frame.instances is not None:
             return self._given(frame.instances, wanted)
+        if self._stock is not None:
+            masks, scores, category = self._stock.find(images, wanted.min_score, MAX_CANDIDATES)
+            named = F.one_hot(category, len(self._names)).float()
+            guessed = torch.zeros_like(scores, dtype=torch.bool)
+            return Candidates(masks, scores, named, guessed) if len(scores) else None
         size = working_size(frame)
         pyramid = self._network(input_channels(resized(images, size)))
         found = self._network.detect(pyramid, size, MAX_CANDIDATES)

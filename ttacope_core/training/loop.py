@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from threading import Event
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
@@ -31,6 +31,10 @@ class Budget:
     steps: float
     learning_rate: float
 
+    BETAS: ClassVar[tuple[float, float]] = (0.9, 0.98)
+    WEIGHT_DECAY: ClassVar[float] = 0.03
+    MAX_GRADIENT: ClassVar[float] = 1.5
+
     def spent(self, progress: Progress) -> float:
         return max(progress.seconds / self.seconds, progress.steps / self.steps)
 
@@ -54,11 +58,11 @@ def train(
     groups = [
         {
             "params": [p for p in model.parameters() if (p.ndim > 1) == decays],
-            "weight_decay": 0.03 * decays,
+            "weight_decay": budget.WEIGHT_DECAY * decays,
         }
         for decays in (True, False)
     ]
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    optimizer = torch.optim.AdamW(groups, betas=budget.BETAS, fused=True)
     files.restore(objective.network, optimizer, progress.steps)
 
     with ExitStack() as stack:
@@ -85,7 +89,7 @@ def train(
             batch = next(batches)
             for group in optimizer.param_groups:
                 group["lr"] = budget.rate(progress)
-            losses = _step(model, optimizer, batch)
+            losses = _step(model, optimizer, batch, budget.MAX_GRADIENT)
 
             # The first step compiles kernels, which is not charged to the budget.
             now = time.monotonic()
@@ -110,12 +114,12 @@ def train(
 
 
 def _step(
-    model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: Batch
+    model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: Batch, max_gradient: float
 ) -> dict[str, torch.Tensor]:
     losses: dict[str, torch.Tensor] = model(batch)
     optimizer.zero_grad()
     torch.stack(list(losses.values())).sum().backward()
-    norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.5)
+    norm = torch.nn.utils.clip_grad_norm_(model.parameters(), max_gradient)
     # Fused optimisers skip the step where this is set, without the host having to look.
     optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
     optimizer.step()

@@ -22,9 +22,15 @@ MIN_DEPTH_SAMPLES, MIN_ON_OBJECT = 80, 0.3
 
 
 class PoseObjective(Objective[NocsNet, Closeups]):
+    def __init__(self, network: NocsNet, consistency_weight: float = CONSISTENCY_WEIGHT) -> None:
+        super().__init__(network)
+        self.consistency_weight = consistency_weight
+
     def forward(self, batch: Closeups) -> dict[str, Tensor]:
         truth = batch.truth
-        crops = crop_objects(batch.images, imperfect_masks(batch), truth.hint)
+        crops = crop_objects(
+            batch.images, imperfect_masks(batch), truth.hint, self.network.CROP_SIDE
+        )
         crops = replace(
             crops,
             image=without_some_color(crops.image, 0.12),
@@ -53,7 +59,7 @@ class PoseObjective(Objective[NocsNet, Closeups]):
         symmetry = F.cross_entropy(found.symmetry, truth.symmetry, reduction="none")
         return {
             "nocs": cross_entropy(found.logits, encode(labels.nocs), points),  # Eq. 1, L_CE
-            "consistency": CONSISTENCY_WEIGHT * consistency,  # Eq. 1, L_C
+            "consistency": self.consistency_weight * consistency,  # Eq. 1, L_C
             "extents": 1.5
             * weighted_mean((found.extents - labels.extents).abs().sum(1), is_target),
             "belongs": 0.5 * weighted_mean(on_object.mean(1), is_target),

@@ -8,15 +8,19 @@ from pathlib import Path
 
 import torch
 
+from ttacope_core.config import SparseBackend
 from ttacope_core.errors import InputError
 from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.spec import Architecture
+from ttacope_core.networks.weights import Network
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.shapes.catalogue import Kind, spec_of
+from ttacope_core.training import paper
 from ttacope_core.training.loop import Budget, train
-from ttacope_core.training.pose_loss import PoseObjective
+from ttacope_core.training.pose_loss import CONSISTENCY_WEIGHT, PoseObjective
 from ttacope_core.training.ranks import Ranks
 from ttacope_core.training.recorded import Recorded
 from ttacope_core.training.run_files import Progress, RunFiles
@@ -48,6 +52,8 @@ class Recipe:
     workers: int | None = None
     seed: int = 0
     compile: bool = False
+    preset: Architecture = "default"
+    sparse_backend: SparseBackend = "torch"
 
 
 def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
@@ -55,22 +61,28 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
     device, which = ranks.device, ("pose", "segmenter").index(kind)
     files = RunFiles(recipe.output, kind)
     progress = files.progress()
-    rate = recipe.learning_rate or LEARNING_RATES[device.type][which]
-    budget = Budget((recipe.minutes or inf) * 60, recipe.steps or inf, rate)
+    batch, rate = BATCHES[device.type][which], LEARNING_RATES[device.type][which]
+    schedule, consistency = Budget, CONSISTENCY_WEIGHT
+    if recipe.preset == "paper":
+        batch, rate = paper.BATCH, paper.LEARNING_RATE
+        schedule, consistency = paper.PaperBudget, paper.CONSISTENCY_WEIGHT
+    batch, rate = recipe.batch or batch, recipe.learning_rate or rate
+    budget = schedule((recipe.minutes or inf) * 60, recipe.steps or inf, rate)
     if budget.spent(progress) >= 1:
         return files.weights, progress
 
     seed = f"training {recipe.seed} {ranks.rank} {progress.steps}"
     torch.manual_seed(Dice(seed).getrandbits(32))
     torch.backends.cudnn.benchmark = True
-    spec = spec_of(recipe.targets)
-    network_type = (NocsNet, MaskRcnn)[which]
+    spec = spec_of(recipe.targets).model_copy(update={"architecture": recipe.preset})
+    network_type: type[Network] = (NocsNet, MaskRcnn)[which]
     if progress.steps:
         network = network_type.load(files.weights)
-        if network.spec.names != spec.names:
+        if (network.spec.names, network.spec.architecture) != (spec.names, recipe.preset):
             raise InputError(
-                f"{files.weights} is a run on {', '.join(network.spec.names)}; "
-                "give the same categories to resume it, or another --output"
+                f"{files.weights} is a run on {', '.join(network.spec.names)} with --preset "
+                f"{network.spec.architecture}; give the same categories and preset to resume it, "
+                "or another --output"
             )
     else:
         network = starting_network(network_type, spec, recipe.init)
@@ -79,12 +91,10 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
         network.compile(dynamic=False)
 
     examples = _examples(recipe, device, seed)
-    batch = recipe.batch or BATCHES[device.type][which]
     recipe.output.mkdir(parents=True, exist_ok=True)
     if isinstance(network, NocsNet):
-        train(
-            PoseObjective(network), examples.closeups(batch, seed), budget, files, progress, ranks
-        )
+        objective = PoseObjective(network.using(recipe.sparse_backend), consistency)
+        train(objective, examples.closeups(batch, seed), budget, files, progress, ranks)
     else:
         assert isinstance(network, MaskRcnn)
         train(

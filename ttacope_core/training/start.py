@@ -5,31 +5,41 @@ from typing import TypeVar
 
 import torch
 
+from ttacope_core.errors import InputError
 from ttacope_core.networks.encoder import Encoder
 from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.networks.weights import Network
 
 N = TypeVar("N", bound=Network)
-IMAGENET = "resnet18.a1_in1k"
+IMAGENET, PAPER_IMAGENET = "resnet18.a1_in1k", "resnet34.tv_in1k"
 # Layers with rows for each category: how many rows come before those, and how many each has.
 PER_CATEGORY = {"hint": (0, 1), "category": (1, 1), "box": (0, 4), "mask": (0, 1)}
 
 
 def starting_network(kind: type[N], spec: NetworkSpec, init: str) -> N:
     """`init` is shipped, imagenet, random, a weights file, or a folder of them."""
-    network = kind(spec)
+    network = kind.build(spec)
     if init == "imagenet":
         _take_imagenet(network.get_submodule("encoder"))
     elif init != "random":
         path = Path(init, f"{kind.KIND}.safetensors") if Path(init).is_dir() else init
-        _take_over(network, kind.load("" if init == "shipped" else path))
+        earlier = kind.load("" if init == "shipped" else path)
+        if earlier.spec.architecture != spec.architecture:
+            raise InputError(
+                f"--init {init} holds the {earlier.spec.architecture} network, "
+                f"not that of --preset {spec.architecture}"
+            )
+        _take_over(network, earlier)
     return network
 
 
 def _take_imagenet(encoder: torch.nn.Module) -> None:
     import timm
 
-    assert isinstance(encoder, Encoder)
+    if not isinstance(encoder, Encoder):  # the paper's, whose names are ResNet's own
+        whole = timm.create_model(PAPER_IMAGENET, pretrained=True, num_classes=0)
+        encoder.load_state_dict(whole.state_dict())
+        return
     resnet = timm.create_model(IMAGENET, pretrained=True)
     pairs = {"color_stem": "conv1", "norm": "bn1", **{f"layer{i}": f"layer{i}" for i in (1, 2, 3)}}
     for own, theirs in pairs.items():
