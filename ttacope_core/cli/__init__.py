@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ttacope_core.cli import demo, evaluate, inspect, run, synth, train
+from ttacope_core.cli import demo, evaluate, inspect, run, synth, tables, train
 from ttacope_core.errors import InputError
 
-COMMANDS = (demo, run, inspect, evaluate, synth, train)
+COMMANDS = (demo, run, inspect, evaluate, tables, synth, train)
 
 
 class _Parser(argparse.ArgumentParser):

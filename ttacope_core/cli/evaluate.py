@@ -73,7 +73,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--compare is for runs without LABELS; score each run on its own")
     check_outputs({"--plot": arguments.plot}, [arguments.labels, arguments.poses])
     if arguments.labels:
-        frames = align(_labels(arguments), _poses(arguments.poses, arguments), arguments.missing)
+        labels = read_labels(arguments.labels, arguments)
+        frames = align(labels, _poses(arguments.poses, arguments), arguments.missing)
         result = evaluate(*frames, arguments.iou)
         text = tables.score_tables(result)
         figure = plots.precision_curves(*frames, arguments.iou) if arguments.plot else None
@@ -88,13 +89,12 @@ def run(arguments: argparse.Namespace) -> None:
     print(json.dumps(result, indent=2) if arguments.json else text)
 
 
-def _labels(arguments: argparse.Namespace) -> Iterator["PoseRecord"]:
+def read_labels(path: Path, arguments: argparse.Namespace) -> Iterator["PoseRecord"]:
     from ttacope_core.pose_file import read_poses
     from ttacope_core.sources import is_bag
     from ttacope_core.sources.folder import LABELS_FILE, labels_file
     from ttacope_core.sources.nocs_results import read_results, result_files
 
-    path = arguments.labels
     if is_bag(path) or (path / LABELS_FILE).exists():
         yield from read_poses(labels_file(path))
     elif not path.is_dir():

@@ -7,6 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ttacope_core.experiments import EXPERIMENTS
+
 if TYPE_CHECKING:
     from ttacope_core.sources import Source
 
@@ -31,10 +33,18 @@ def number_between(
     return number
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings(parser: argparse.ArgumentParser, one_method: bool = True) -> None:
     """What `settings.config_from` reads."""
     group = parser.add_argument_group("settings")
-    group.add_argument("--no-adapt", action="store_true", help="keep the weights as they are")
+    parser.set_defaults(no_adapt=False, experiment=None)
+    if one_method:
+        group.add_argument("--no-adapt", action="store_true", help="keep the weights as they are")
+        group.add_argument(
+            "--experiment",
+            choices=EXPERIMENTS,
+            metavar="NAME",
+            help="the settings of a row of `ttacope tables`, such as tent, pl-f or tta-cope",
+        )
     group.add_argument("--device", choices=("auto", "cpu", "cuda"), help="default: auto")
     group.add_argument(
         "--config", type=path, metavar="FILE", help="YAML settings, or the node's parameter file"
@@ -45,6 +55,12 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="KEY=VALUE",
         help="change one setting, such as adaptation.interval=1; may be repeated",
+    )
+
+
+def add_given_masks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--given-masks", action="store_true", help="take masks and categories from the input"
     )
 
 

@@ -27,7 +27,7 @@ def add_parser(subparsers: Any) -> None:
         help="the poses, a line of JSON per frame; default: standard output",
     )
     add("--video", type=options.path, metavar="FILE", help="an annotated video (.mp4 or .webm)")
-    add("--given-masks", action="store_true", help="take masks and categories from the input")
+    options.add_given_masks(parser)
     add("--checkpoint", type=options.path, metavar="IN", help="start from an adapted model")
     add("--save", type=options.path, metavar="OUT", help="save the adapted model at the end")
     options.add_settings(parser)

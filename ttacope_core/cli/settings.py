@@ -1,4 +1,4 @@
-"""Settings from --config, --set and the flags that stand for settings, in that order."""
+"""Settings from --config, --experiment, --set and the flags for single settings, in that order."""
 
 import argparse
 import difflib
@@ -11,6 +11,7 @@ import yaml
 from ttacope_core.cli.options import tell
 from ttacope_core.config import Config, Settings
 from ttacope_core.errors import InputError
+from ttacope_core.experiments import EXPERIMENTS
 from ttacope_core.sources.files import read_text
 
 S = TypeVar("S", bound=Settings)
@@ -36,6 +37,8 @@ def config_from(arguments: argparse.Namespace) -> tuple[Config, dict[str, Any]]:
             config = changed(config, values)
         except InputError as error:
             raise InputError(f"{arguments.config}: {error}") from None
+    if arguments.experiment:
+        config = config.updated(EXPERIMENTS[arguments.experiment])
     changes = assignments(arguments.set)
     if arguments.device:
         changes["device"] = arguments.device

@@ -71,15 +71,17 @@ def steadiness_tables(runs: Mapping[str, Mapping[str, Any]]) -> str:
         "dropouts": "dropouts",
     } | STEADINESS_HEADINGS
     totals = [
-        (title, *(_cell(run[key]) for run in runs.values())) for key, title in headings.items()
+        (title, *(cell(run[key]) for run in runs.values())) for key, title in headings.items()
     ]
     tables = [table([("", *runs), *totals])]
     for name, run in runs.items():
         keys = ("first_frame", *STEADINESS_HEADINGS)
-        rows = [[_cell(window[key]) for key in keys] for window in run["over_time"]]
+        rows = [[cell(window[key]) for key in keys] for window in run["over_time"]]
         tables.append(f"{name}\n" + table([("from frame", *STEADINESS_HEADINGS.values()), *rows]))
     return "\n\n".join(tables)
 
 
-def _cell(value: float | None) -> str:
-    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"
+def cell(value: float | None, decimals: int = 2) -> str:
+    return (
+        "-" if value is None else str(value) if isinstance(value, int) else f"{value:.{decimals}f}"
+    )
