@@ -1,5 +1,6 @@
 """The managed node. Configured, it holds a model; active, it also takes frames."""
 
+import gc
 import traceback
 from dataclasses import asdict
 from typing import Any
@@ -89,10 +90,12 @@ class TtacopeNode(LifecycleNode):
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stop()
+        gc.collect()  # the intake and its queued images are cyclic garbage
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.close()
+        gc.collect()  # so is the model
         return SUCCESS
 
     def on_error(self, state: LifecycleState) -> TransitionCallbackReturn:

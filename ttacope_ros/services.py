@@ -1,5 +1,6 @@
 """Reset, save, load and switch adaptation. An answer comes once the work is done, or has failed."""
 
+import gc
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -35,6 +36,8 @@ class Services:
             except Exception as error:  # out of GPU memory, say: the caller is told, frames go on
                 logger.error(traceback.format_exc())
                 response.message = f"{type(error).__name__}: {error}"
+            # A replaced model is cyclic garbage, which Python would leave for a long time.
+            gc.collect()
             logger.info(f"{name}: {response.message}")
             return response
 
