@@ -86,6 +86,8 @@
     adaptation.self_training: true
     # Learn from a frame before estimating it, as the paper does. Offline.
     adaptation.update_first: false
+    # Steps taken at a time on views with fused labels.
+    adaptation.replays: 3
     # Largest share of the time spent learning in the background.
     adaptation.max_duty: 0.25
     # Go back to the source weights if adapting did harm.

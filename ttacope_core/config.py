@@ -177,6 +177,9 @@ class AdaptationConfig(Settings):
         default=False,
         description="Learn from a frame before estimating it, as the paper does. Offline.",
     )
+    replays: int = Field(
+        default=3, ge=1, le=16, description="Steps taken at a time on views with fused labels."
+    )
     max_duty: float = Field(
         default=0.25,
         gt=0,

@@ -132,21 +132,24 @@ class Adapter:
             suspects = estimates.candidates if turns >= settings.guard.interval else None
         self._waited[0], self._waited[1] = 0, turns if suspects is None else 0
         self._stream.follow()
-        return partial(self._work, estimates, self._memory.draw(), suspects)
+        return partial(self._work, estimates, self._memory.draw(settings.replays), suspects)
 
-    def _work(self, estimates: Estimates, drawn: list[Remembered], suspects: Crops | None) -> bool:
+    def _work(
+        self, estimates: Estimates, drawn: list[list[Remembered]], suspects: Crops | None
+    ) -> bool:
         with self._turn():
             if suspects is not None and (reason := self._complaint(suspects[:MAX_OBJECTS])):
                 self._learner.roll_back()
                 self._guard, self._repeats = Guard(), Repeats()
                 self._count_steps(reason)
                 return False
-            lesson = lesson_from(drawn) or self._single_views(estimates)
-            if lesson is None:
-                return False
-            self._learner.step(self._padded(lesson))
-            self._count_steps()
-            return True
+            lessons: list[Lesson] = list(filter(None, map(lesson_from, drawn)))
+            if not lessons and (lesson := self._single_views(estimates)):
+                lessons = [self._padded(lesson)]
+            for lesson in lessons:
+                self._learner.step(lesson)
+                self._count_steps()
+            return bool(lessons)
 
     def _single_views(self, estimates: Estimates) -> Lesson | None:
         crops = estimates.crops

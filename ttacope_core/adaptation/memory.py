@@ -13,7 +13,7 @@ from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, moved, pose_of
 from ttacope_core.tracking.fusion import View
 
-CAPACITY, BATCH = 192, 16  # a view takes 0.4 MB
+CAPACITY, BATCH = 192, 8  # a view takes 0.4 MB
 REPLAYS = 6  # draws that a new view earns; when they are spent, learning waits for new views
 LATER_VIEWS = 2  # that must have found the object in the same place
 MIN_BASELINE = np.radians(15.0)
@@ -29,7 +29,7 @@ class Remembered:
 
 
 class Memory:
-    """Used on the frame's thread, which hands `views` to `lesson_from` on the learner's."""
+    """Used on the frame's thread, which hands what it draws to `lesson_from` on the learner's."""
 
     def __init__(self) -> None:
         self.views: list[Remembered] = []
@@ -46,15 +46,14 @@ class Memory:
         self.views.append(Remembered(copy, view, found))
         self.credit = min(self.credit + REPLAYS, CAPACITY * REPLAYS)
 
-    def draw(self) -> list[Remembered]:
-        """Views that later ones have confirmed, shuffled. Empty if none is due."""
-        if self.credit < BATCH:
+    def draw(self, steps: int) -> list[list[Remembered]]:
+        """For each step that the credit covers, the views that later ones confirmed, shuffled."""
+        steps = min(steps, self.credit // BATCH)
+        ripe = [kept for kept in self.views if _is_ripe(kept.view)] if steps else []
+        if len(ripe) < BATCH:
             return []
-        ripe = [kept for kept in self.views if _is_ripe(kept.view)]
-        if len(ripe) < BATCH // 2:
-            return []
-        self.credit -= BATCH
-        return [ripe[row] for row in self._random.permutation(len(ripe))]
+        self.credit -= steps * BATCH
+        return [[ripe[row] for row in self._random.permutation(len(ripe))] for _ in range(steps)]
 
 
 def _is_ripe(view: View) -> bool:
@@ -70,7 +69,7 @@ def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
             labels.append(label)
         if len(chosen) == BATCH:
             break
-    if len(chosen) < BATCH // 2:
+    if len(chosen) < BATCH:
         return None
     crops = Crops.concatenate(chosen)
     rotation, position, scale, free_spin = (

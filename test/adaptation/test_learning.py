@@ -1,0 +1,144 @@
+"""What adaptation does to the model. The faults are made here, so any shipped weights will do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from ttacope_core import Config, tensor_file
+from ttacope_core.adaptation import repeats
+from ttacope_core.adaptation.learner import Learner
+from ttacope_core.adaptation.objectives import Lesson, loss_of
+from ttacope_core.adaptation.support import levelled
+from ttacope_core.estimator import Estimator
+from ttacope_core.geometry.solver import Similarity
+from ttacope_core.networks.nocs import NocsNet
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def source():
+    return NocsNet.load()
+
+
+@pytest.fixture(scope="module")
+def lesson(source, frames):
+    crops = Estimator(Config(device="cpu"), source).estimate(frames[0]).crops
+    return Lesson(crops, torch.ones(len(crops)))
+
+
+def learner_for(source, **settings):
+    return Learner(source, Config().updated({"adaptation": settings}), CPU)
+
+
+def changed(learner, role):
+    tensors = learner.tensors()
+    return {
+        name
+        for name in learner.source.state_dict()
+        if not tensors[f"{role}.{name}"].equal(tensors[f"source.{name}"])
+    }
+
+
+@pytest.mark.parametrize("method", ["anchored", "tta-cope", "tent"])
+def test_steps_lower_the_loss_and_leave_batch_norm_statistics(source, lesson, method):
+    learner = learner_for(source, method=method, learning_rate=1e-6)
+    first, second = (learner.step(lesson) for _ in range(2))
+    assert second < first
+    assert not any("running" in name for name in changed(learner, "student"))
+    assert ("bins.weight" in changed(learner, "student")) == (method != "tent")
+
+
+def test_the_teacher_follows_eq_4(source, lesson):
+    learner = learner_for(source, method="tta-cope", batch_norm="batch")
+    learner.step(lesson)
+    assert any("running" in name for name in changed(learner, "teacher"))
+    for name, before in source.state_dict().items():
+        if before.is_floating_point():
+            expected = 0.99 * before + 0.01 * learner.tensors()[f"student.{name}"]
+            torch.testing.assert_close(
+                learner.tensors()[f"teacher.{name}"], expected, atol=1e-7, rtol=1e-6
+            )
+
+
+@pytest.mark.parametrize("batch_norm", ["frozen", "batch"])
+def test_a_step_that_is_not_finite_changes_nothing(source, lesson, batch_norm):
+    learner = learner_for(source, batch_norm=batch_norm)
+    learner.step(lesson)
+    before = {name: tensor.clone() for name, tensor in learner.tensors().items()}
+    learner.step(replace(lesson, crops=replace(lesson.crops, image=lesson.crops.image * np.nan)))
+    moved = {name for name, tensor in learner.tensors().items() if not tensor.equal(before[name])}
+    assert {name for name in moved if "num_batches" not in name} == {"rejected"}
+
+
+def test_padding_does_not_change_the_loss(source, lesson):
+    learner = learner_for(source)
+    plain, padded = (
+        loss_of(x, learner.networks, learner.config) for x in (lesson, lesson.padded(3))
+    )
+    torch.testing.assert_close(padded, plain, atol=1e-4, rtol=0)
+
+
+def test_a_doubtful_label_is_levelled_on_the_table_and_a_sure_one_is_not(source, clip):
+    frame, labels = clip[0]
+    estimates = Estimator(Config(device="cpu"), source).estimate(frame)
+    labels = [next(x for x in labels if x.category == y.category) for y in estimates.objects]
+    true = torch.tensor(np.array([label.camera_from_object for label in labels])).float()
+    size, crops = torch.tensor(np.array([label.size for label in labels])).float(), estimates.crops
+    rotation = crops.camera_from_crop.mT @ true[:, :3, :3]
+    tilt = torch.tensor(Rotation.from_euler("x", 12, degrees=True).as_matrix()).float()
+    position = (true[:, None, :3, 3] @ crops.camera_from_crop)[:, 0]
+    pose, extents = (
+        Similarity(rotation @ tilt, position, size.norm(dim=1)),
+        torch.nn.functional.normalize(size),
+    )
+
+    doubted, rests = levelled(pose, crops, extents, torch.full((2,), 0.3))
+    assert rests.all()
+    assert (doubted.rotation - rotation)[..., 2].norm(dim=1).max() < np.radians(4)
+    sure, _ = levelled(pose, crops, extents, torch.full((2,), 0.02))
+    assert sure.rotation.equal(pose.rotation)
+
+
+def test_a_stare_and_garbage_depth_teach_nothing(pipeline, frames):
+    live, random = pipeline({"filter.categories": ["can"]}), np.random.default_rng(0)
+    for index in range(repeats.MAX_REPEATS + 3):
+        noise = random.normal(1, 0.001, frames[0].depth.shape)
+        live.process(replace(frames[0], depth=frames[0].depth * noise, stamp=index * 10**8))
+    assert live.status().steps == repeats.MAX_REPEATS
+    for frame in frames[10:14]:
+        live.process(replace(frame, depth=random.uniform(0.2, 2, frame.depth.shape)))
+    assert live.status().steps == repeats.MAX_REPEATS
+
+
+@pytest.mark.parametrize(
+    ("reason", "damage"),
+    [
+        ("fitted", lambda tensors, role: tensors[f"{role}.bins.weight"].zero_()),
+        ("sizes", lambda tensors, role: tensors[f"{role}.extents.weight"][2].mul_(2)),
+    ],
+)
+def test_the_guard_rolls_back_weights_and_optimiser(
+    pipeline, frames, poses, tmp_path, reason, damage
+):
+    live, path = pipeline({"adaptation.guard.interval": 1}), tmp_path / "model"
+    live.process(frames[0])
+    live.save(path)
+    tensors, details = tensor_file.read(path, "checkpoint")
+    for role in ("student", "teacher"):
+        damage(tensors, role)
+    path.write_bytes(tensor_file.encode("checkpoint", tensors, details))
+    live.load(path)
+    remaining = iter(frames)
+    while not live.status().rollbacks:
+        live.process(next(remaining))
+    assert reason in live.status().last_rollback
+    live.save(path)
+    tensors, _ = tensor_file.read(path, "checkpoint")
+    path.unlink()
+    assert not any(tensor.any() for name, tensor in tensors.items() if name.startswith("adam"))
+    frame = next(remaining)
+    assert poses(live, frame) == poses(pipeline({"adaptation.enabled": False}), frame)
