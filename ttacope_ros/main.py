@@ -41,8 +41,11 @@ def _run(name: str, make: Callable[[], Any]) -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    # rclpy's own handlers would end the context under a worker that is still publishing.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        # rclpy's own handlers would end the context under a worker that is still publishing.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # an argument or a parameter file that does not parse
+        sys.exit(str(error))
     try:
         node = make()
         executor = SingleThreadedExecutor()

@@ -116,6 +116,7 @@ class Player(Node):
             if self._closing:
                 return
             previous, due = stamp, max(due, time.monotonic() - 0.1)
+            self._answered_stamp = None  # a loop brings the same stamps again
             self._publish(frame, stamp)
         self._wait(ANSWER_TIMEOUT, for_answer_to=previous)
 

@@ -95,11 +95,21 @@ def test_a_missing_parameter_file_stops_the_launch(rig):
 
 
 @needs_launch
-def test_replay_plays_every_frame_and_ends(rig, bag):
-    assert launch(rig, "replay", bag=bag, rate=0).process.wait(PATIENCE) == 0
-    stamps = [max(frame.stamp, 1) for frame in open_source(bag)]
-    assert [stamp_of(answer) for answer in rig.answers] == stamps
-    assert all(answer.objects for answer in rig.answers)
+def test_replay_ends_with_the_bag(rig, bag):
+    assert launch(rig, "replay", bag=bag).process.wait(PATIENCE) == 0
+    assert f"the node sees {rig.namespace[1:]}/" in rig.log
+    assert rig.log.count("process has finished cleanly") == 2
+
+
+@needs_launch
+def test_a_looping_replay_answers_every_frame(rig, bag):
+    stamps = [frame.stamp for frame in open_source(bag)]
+    launch(rig, "replay", bag=bag, rate=0, loop="true").ready()
+    rig.until(lambda: len(rig.answers) > 2 * len(stamps))
+    answers = list(rig.answers)
+    lap = [stamp_of(answer) for answer in answers].index(stamps[0], 1)
+    assert [stamp_of(answer) for answer in answers[lap : lap + len(stamps)]] == stamps
+    assert all(answer.objects for answer in answers)
 
 
 @needs_launch

@@ -77,6 +77,7 @@ def test_every_setting_is_a_described_parameter(node):
     ("settings", "cause"),
     [
         ({"filter.min_scor": 0.5}, "unknown setting 'filter.min_scor'"),
+        ({"filter.categories": "[mug"}, "filter.categories"),
         ({"checkpoint.initial": "absent.safetensors"}, "absent.safetensors"),
     ],
 )
