@@ -2,6 +2,7 @@
 
 import MinkowskiEngine as ME
 import torch
+from MinkowskiEngineBackend._C import ConvolutionMode
 from torch import Tensor
 
 from ttacope_core.networks.sparse import LEVELS, Voxels
@@ -22,11 +23,12 @@ class EngineVoxels(Voxels):
         function = (
             ME.MinkowskiConvolutionTransposeFunction if upward else ME.MinkowskiConvolutionFunction
         )
+        dtype = torch.promote_types(kernel.dtype, torch.float32)  # it has no half precision
         result: Tensor = function.apply(
-            features.float(),  # it has no half precision
-            kernel.float(),
+            features.to(dtype),
+            kernel.to(dtype),
             ME.KernelGenerator(side, stride, is_transpose=upward, dimension=3),
-            ME.ConvolutionMode.DEFAULT,
+            ConvolutionMode.DEFAULT,
             self._keys[source],
             self._keys[target],
             self._manager,

@@ -27,13 +27,13 @@ class StockMaskRcnn:
         self, weights: str, classes: Sequence[str], names: Sequence[str], device: torch.device
     ) -> None:
         state = _read(Path(weights).expanduser()) if weights else _coco_weights()
-        self._categories = _class_map(classes, len(state[CLASS_HEAD]), names).to(device)
+        self.categories = _class_map(classes, len(state[CLASS_HEAD]), names).to(device)
         self._network = _network(state, weights).to(device).eval()
 
     def find(self, images: Images, min_score: float, limit: int) -> tuple[Masks, Tensor, Tensor]:
         """The masks of mapped classes, the best first, with their scores and category indices."""
         (found,) = self._network(images.color)
-        category = self._categories[found["labels"]]
+        category = self.categories[found["labels"]]
         rows = ((category >= 0) & (found["scores"] > min_score)).nonzero()[:limit, 0]
         boxes = found["boxes"][rows]
         maps = sample(found["masks"][rows], box_grid(boxes, MAP_SIDE), "bilinear")
