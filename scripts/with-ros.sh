@@ -23,7 +23,14 @@ use_wheels() {
     done
 }
 
-packages=("$root")
+# CMake refuses headers that lie inside the source folder, as NumPy's do in .venv. So build a copy.
+copy=$workspace/src/ttacope
+rm -rf "$copy"
+mkdir -p "$copy"
+cp -a "$root"/{CMakeLists.txt,package.xml,setup.cfg,config,launch,msg,scripts,srv,test} "$copy"
+cp -a "$root"/{ttacope_core,ttacope_ros} "$copy"
+
+packages=("$copy")
 [[ -n $ROS_DISTRO ]] || use_wheels
 
 python -m colcon --log-base "$workspace/log" build --paths "${packages[@]}" \
