@@ -25,6 +25,7 @@ from ttacope_core.estimator import Estimates, Estimator
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
+from ttacope_core.replay import Replayed
 from ttacope_core.tracking.fusion import View
 
 KIND = "checkpoint"
@@ -58,7 +59,11 @@ class Adapter:
         self.handed_over: Progress | None = None
         self._learner = Learner(source, config, device)
         self._memory, self._repeats, self._guard = Memory(), Repeats(), Guard()
-        self._compare = partial(compare, self._learner.networks, config.solver.rho)
+        # Batch statistics rule out padding, and so a fixed shape.
+        graphs = source.FIXED_SHAPES and config.adaptation.batch_norm == "frozen"
+        self._step = Replayed(self._learner.step, device, graphs)
+        comparison = partial(compare, self._learner.networks, config.solver.rho)
+        self._compare = Replayed(comparison, device, graphs)
         self._waited = torch.zeros(2, dtype=torch.int64)  # frames since a step; turns since a check
         self._lock = threading.Lock()
         self._stream = SideStream(device)
@@ -147,7 +152,7 @@ class Adapter:
             if not lessons and (lesson := self._single_views(estimates)):
                 lessons = [self._padded(lesson)]
             for lesson in lessons:
-                self._learner.step(lesson)
+                self._step(lesson)
                 self._count_steps()
             return bool(lessons)
 
@@ -164,10 +169,9 @@ class Adapter:
 
     def _padded(self, lesson: AnyLesson) -> AnyLesson:
         """On CUDA, to a power of two, so that a few graphs serve any number of objects."""
-        learner = self._learner
-        if learner.device.type != "cuda" or learner.config.adaptation.batch_norm == "batch":
+        if not self._step.enabled:
             return lesson
-        return lesson.padded(1 << (len(lesson) - 1).bit_length())
+        return lesson.padded(max(1 << (len(lesson) - 1).bit_length(), MAX_OBJECTS))
 
     def _count_steps(self, rollback: str = "") -> None:
         progress = self.progress

@@ -35,11 +35,10 @@ class Learner:
         )
         self.steps, self.rejected = torch.zeros((), device=device), torch.zeros((), device=device)
         self.networks = Networks(
-            *(partial(self._predict, net) for net in (self.student, self.teacher, self.source))
+            *(partial(_predict, net) for net in (self.student, self.teacher, self.source))
         )
         norms = [module for module in self.student.modules() if isinstance(module, nn.BatchNorm2d)]
         self._affine = {tensor for module in norms for tensor in module.parameters()}
-        self.step = self._step
 
     def tensors(self) -> dict[str, Tensor]:
         """All of the state, by name. Writing to these tensors changes it."""
@@ -59,13 +58,8 @@ class Learner:
         for tensor in (self._mean, self._square, self.steps):
             tensor.zero_()
 
-    def _predict(self, network: NocsNet, crops: Crops) -> Prediction:
-        on_gpu = self.device.type == "cuda"
-        with torch.autocast(self.device.type, torch.bfloat16, on_gpu, cache_enabled=False):
-            return network(crops)
-
     @torch.enable_grad()
-    def _step(self, lesson: Lesson) -> Tensor:
+    def step(self, lesson: Lesson) -> Tensor:
         """Returns the loss. A step whose gradient is not finite changes nothing."""
         settings = self.config.adaptation
         weights, statistics = self._student.tensor_split([len(self._mean)])
@@ -111,6 +105,12 @@ class Learner:
             pairs = zip(parts, self._trained, strict=True)
             parts = tuple(part * (tensor in self._affine) for part, tensor in pairs)
         return torch.cat([part.reshape(-1) for part in parts])
+
+
+def _predict(network: NocsNet, crops: Crops) -> Prediction:
+    device = crops.image.device.type
+    with torch.autocast(device, torch.bfloat16, device == "cuda", cache_enabled=False):
+        return network(crops)
 
 
 def _flattened(network: NocsNet) -> Tensor:

@@ -8,7 +8,6 @@ from torch import Tensor
 from typing_extensions import Self
 
 from ttacope_core.adaptation import losses
-from ttacope_core.adaptation.support import levelled
 from ttacope_core.batch import Batch
 from ttacope_core.config import Config
 from ttacope_core.ensemble import Verdict, fit_poses, pose_ensemble
@@ -16,7 +15,6 @@ from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Fit, Similarity
 from ttacope_core.networks.nocs import Prediction, decode
 
-TRUSTED_SHARE, RESTING_SHARE = 0.6, 0.3  # of inliers, to label itself: alone, and on a support
 ANCHOR_SHARE = 0.4  # of inliers, from which the source model's scale is worth keeping to
 ANCHOR_PULL = 0.5  # how far a label's scale is moved to the source model's
 BOX_MARGIN = 0.05  # in NOCS, round the box, outside which a point is not the object's
@@ -95,10 +93,8 @@ def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: C
     teacher, source = networks.teacher(crops), networks.source(crops)
     fit = _verdict(lesson, student, teacher, config).fit
     (source_fit,) = fit_poses(crops, [source], rho)
-    pose, rests = levelled(fit.pose, crops, source.extents, 1 - _share(source_fit))
-    depth = pose.to_nocs(crops.cloud)
-    is_trusted = _share(fit) > torch.where(rests, RESTING_SHARE, TRUSTED_SHARE)
-    trust = (lesson.weight * is_trusted * _share(fit))[:, None]
+    depth = fit.pose.to_nocs(crops.cloud)
+    trust = (lesson.weight * _share(fit).square())[:, None]
 
     def agreeing(prediction: Prediction) -> Tensor:
         return trust * ((decode(prediction.logits) - depth).norm(dim=-1) <= rho)
@@ -119,8 +115,7 @@ def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config:
     crops = lesson.crops
     source = networks.source(crops)
     (source_fit,) = fit_poses(crops, [source], config.solver.rho)
-    pose, _ = levelled(lesson.pose, crops, source.extents, 1 - _share(source_fit))
-    depth = pose.to_nocs(crops.cloud)
+    depth = lesson.pose.to_nocs(crops.cloud)
     spun = _spun_onto(depth, decode(source.logits), source.belongs.sigmoid())
     depth = torch.where(lesson.free_spin[:, None, None], spun, depth)
     weights = lesson.weight[:, None] * _on_object(depth, source)

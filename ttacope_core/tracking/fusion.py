@@ -15,7 +15,7 @@ MAX_VIEWS = 96
 FRAMES_PER_VIEW = 30.0  # older frames fade, so that a nudge too small to notice is followed
 HALF_VOTE = 2.0  # frames that earn a viewpoint half of its vote
 # Per viewpoint between two looks, for each row of a box. Odometry drifts mostly in position.
-KEEP = np.array([0.85, 0.98, 0.98, 0.98])
+KEEP = np.array([0.4, 0.96, 0.96, 0.98])
 _FADE = KEEP ** np.arange(MAX_VIEWS)[:, None]
 
 

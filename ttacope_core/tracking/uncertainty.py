@@ -8,9 +8,9 @@ from ttacope_core.tracking.fusion import Fused
 
 # Standard deviations per degree of freedom: of the centre in diagonals, of the tilt and of the spin
 # in radians. One frame's is CLEAN, plus PER_OUTLIER times the share of points that do not fit.
-CLEAN = np.array([0.012, np.radians(1.2), np.radians(2.5)])
-PER_OUTLIER = np.array([0.06, np.radians(8.0), np.radians(15.0)])
-SHARED = np.array([0.6, 0.35, 0.35])  # of that variance, which other viewpoints do not average out
+CLEAN = np.array([0.011, np.radians(1.0), np.radians(1.8)])
+PER_OUTLIER = np.array([0.10, np.radians(12.0), np.radians(30.0)])
+SHARED = np.array([0.9, 0.3, 0.3])  # of that variance, which other viewpoints do not average out
 ANY_SPIN = np.pi / 3**0.5  # of an angle that is uniform round the circle
 UNSEEN_DRIFT = np.array([0.2, 0.2, 0.2])  # per second
 
