@@ -34,6 +34,8 @@
     checkpoint.initial: ''
     # Where the networks run; auto takes CUDA where there is one.
     device: auto
+    # auto infers in 16 bits where the hardware is faster at that; full never does.
+    precision: auto
     # Pose network file; empty for the shipped one.
     weights.pose: ''
     # Segmenter file; empty for the shipped one.

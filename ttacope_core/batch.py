@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from typing_extensions import Self
 
@@ -13,13 +14,13 @@ from typing_extensions import Self
 class Batch:
     """Base class: every field is a tensor, or another batch, with one row per item."""
 
-    def _values(self) -> list[Any]:
+    def values(self) -> list[Any]:
         return [getattr(self, field.name) for field in fields(self)]
 
     @classmethod
     def combine(cls, function: Callable[..., Tensor], *batches: Self) -> Self:
         """Calls `function` on each field's tensors, one from every batch."""
-        columns = zip(*(batch._values() for batch in batches), strict=True)
+        columns = zip(*(batch.values() for batch in batches), strict=True)
         return cls(
             *(
                 column[0].combine(function, *column)
@@ -31,6 +32,8 @@ class Batch:
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
         return cls.combine(lambda *tensors: torch.cat(tensors), *batches)
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
@@ -42,6 +45,9 @@ class Batch:
             lambda a, b: torch.where(chosen.view(-1, *[1] * (a.ndim - 1)), a, b), self, other
         )
 
+    def zero_padded(self, size: int) -> Self:
+        return self.map(lambda x: F.pad(x, (0, 0) * (x.ndim - 1) + (0, size - len(x))))
+
     def to(self, device: torch.device) -> Self:
         return self.map(lambda tensor: tensor.to(device))
 
@@ -49,4 +55,4 @@ class Batch:
         return self.map(lambda tensor: tensor[rows])
 
     def __len__(self) -> int:
-        return len(self._values()[0])
+        return len(self.values()[0])

@@ -12,6 +12,7 @@ from ttacope_core.errors import InputError
 # What a running pipeline cannot change: settings, or whole groups of them.
 START_ONLY = (
     "device",
+    "precision",
     "weights",
     "segmenter",
     "autosave",
@@ -202,6 +203,10 @@ class Config(Settings):
 
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="Where the networks run; auto takes CUDA where there is one."
+    )
+    precision: Literal["auto", "full"] = Field(
+        default="auto",
+        description="auto infers in 16 bits where the hardware is faster at that; full never does.",
     )
     weights: WeightsConfig = WeightsConfig()
     segmenter: SegmenterConfig = SegmenterConfig()

@@ -1,27 +1,44 @@
 """One frame's poses, from that frame alone: masks, crops, both networks and their ensemble."""
 
-import copy
+import ctypes
+import platform
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import torch
 
-from ttacope_core.config import Config
+from ttacope_core.config import Config, Ensemble
 from ttacope_core.ensemble import pose_ensemble
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.crops import Crops, crop_objects
 from ttacope_core.geometry.images import Images
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.frozen import Frozen, inference_dtype
+from ttacope_core.networks.nocs import NocsNet, Prediction
 from ttacope_core.objects import ObjectPose
-from ttacope_core.report import measure, report
-from ttacope_core.segmentation.segmenter import Segmenter
+from ttacope_core.replay import Replayed
+from ttacope_core.report import Measured, measure, report
+from ttacope_core.segmentation.segmenter import Candidates, Segmenter
+
+# Objects at a time. CUDA graphs are recorded for just these counts, ahead of need, and smaller
+# groups are padded. A CPU goes by the small one, whose activations stay in its cache.
+FEW, MANY = 8, 24
 
 
 @dataclass(frozen=True)
 class Estimates:
     objects: list[ObjectPose]  # filtered, the best first, without track ids
-    crops: Crops | None  # on the device, row for row with `objects`; None when there are none
-    candidates: Crops | None = None  # every mask's crop, reported or not, for the guard
+    candidates: Crops | None = None  # on the device: every mask's crop, reported or not
+    rows: tuple[int, ...] = ()  # of `candidates`, for each of `objects`
+
+    @cached_property
+    def crops(self) -> Crops | None:
+        """Row for row with `objects`; None when there are none."""
+        if self.candidates is None or not self.rows:
+            return None
+        return self.candidates[torch.tensor(self.rows).to(self.candidates.width.device)]
 
 
 def pick_device(name: str) -> torch.device:
@@ -30,17 +47,30 @@ def pick_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the kernel, and faulting them back in costs 15% of a frame."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
 class Estimator:
     """Holds private inference copies of the networks. Call it from one thread at a time."""
 
     def __init__(self, config: Config, source: NocsNet) -> None:
         self.device = pick_device(config.device)
+        if self.device.type == "cpu":
+            _keep_freed_memory()
         self.spec = source.spec
         self.configure(config)
-        self._segmenter = Segmenter(config, self.spec.names, self.device)
-        self._teacher = copy.deepcopy(source).to(self.device).eval()
-        self._student = copy.deepcopy(self._teacher)
+        dtype = inference_dtype(config.precision, self.device)
+        self._segmenter = Segmenter(config, self.spec.names, self.device, dtype)
+        self._teacher, self._student = (Frozen(source, self.device, dtype) for _ in range(2))
         self._has_student = False
+        self._locate = Replayed(self._locate_group, self.device, source.FIXED_SHAPES, urgent=True)
+        self._beside = torch.cuda.Stream(self.device, -1) if self._locate.enabled else None
+        self._recorded_for: Hashable = None
 
     def configure(self, config: Config) -> None:
         """Takes over the filter and solver settings."""
@@ -54,22 +84,70 @@ class Estimator:
 
     def use_weights(self, teacher: NocsNet, student: NocsNet | None) -> None:
         """Copies the weights in. Without a student, as before any step, one network runs."""
-        self._teacher.load_state_dict(teacher.state_dict())
+        self._teacher.refresh(teacher)
         if student is not None:
-            self._student.load_state_dict(student.state_dict())
+            self._student.refresh(student)
         self._has_student = student is not None
 
     @torch.no_grad()
     def estimate(self, frame: Frame) -> Estimates:
         images = Images.from_frame(frame, self.device)
         found = self._segmenter.segment(frame, images, self._config.filter)
-        if found is None:
-            return Estimates([], None)
-        category = found.probabilities.argmax(1)
-        crops = crop_objects(images, found.masks, category, self._teacher.CROP_SIDE)
-        student = self._student(crops) if self._has_student else None
-        rho, rule = self._config.solver.rho, self._config.adaptation.ensemble
-        verdict = pose_ensemble(crops, self._teacher(crops), student, rho, rule)
-        measured = measure(found, crops, verdict).to(torch.device("cpu"))
-        rows, objects = report(measured, self.spec, self._config, frame.stamp)
-        return Estimates(objects, crops[rows] if rows else None, crops)
+        settings = (self._config.solver.rho, self._config.adaptation.ensemble)
+        self._record_ahead(images, found, settings)
+        if not len(found):
+            return Estimates([])
+        size = MANY if self._locate.enabled and len(found) > FEW else FEW
+        groups = [found[start : start + size] for start in range(0, len(found), size)]
+        crops, measured = zip(
+            *(self._run(images, group, settings) for group in groups), strict=True
+        )
+        if self.device.type == "cuda":
+            torch.cuda.current_stream().synchronize()
+        rows, objects = report(Measured.concatenate(measured), self.spec, self._config, frame.stamp)
+        return Estimates(objects, Crops.concatenate(crops), tuple(rows))
+
+    def _run(
+        self, images: Images, group: Candidates, settings: tuple[float, Ensemble]
+    ) -> tuple[Crops, Measured]:
+        """The crops on the device, and the measurements on their way to the host."""
+        count = len(group)
+        if self._locate.enabled:
+            group = group.zero_padded(FEW if count <= FEW else MANY)
+        crops, measured = self._locate(images, group, self._has_student, *settings)
+        return (
+            crops.map(lambda tensor: tensor[:count].clone()),
+            measured.map(lambda tensor: tensor[:count].to("cpu", non_blocking=True)),
+        )
+
+    def _record_ahead(
+        self, images: Images, found: Candidates, settings: tuple[float, Ensemble]
+    ) -> None:
+        """So that neither more objects nor the first adaptation step stalls a frame."""
+        shapes = (images.depth.shape, found.masks.maps.shape[1:], settings)
+        if self._locate.enabled and shapes != self._recorded_for:
+            for count, has_student in product((MANY, FEW), (True, False)):
+                self._locate(images, found[:0].zero_padded(count), has_student, *settings)
+            self._recorded_for = shapes
+
+    def _locate_group(
+        self, images: Images, found: Candidates, has_student: bool, rho: float, rule: Ensemble
+    ) -> tuple[Crops, Measured]:
+        side = self._teacher.network.CROP_SIDE
+        crops = crop_objects(images, found.masks, found.probabilities.argmax(1), side)
+        teacher, student = (
+            self._both(crops) if has_student else (self._teacher.network(crops), None)
+        )
+        return crops, measure(found, crops, pose_ensemble(crops, teacher, student, rho, rule))
+
+    def _both(self, crops: Crops) -> tuple[Prediction, Prediction]:
+        """Side by side on a GPU, which one small network leaves mostly idle."""
+        if self._beside is None:
+            return self._teacher.network(crops), self._student.network(crops)
+        main = torch.cuda.current_stream()
+        self._beside.wait_stream(main)
+        with torch.cuda.stream(self._beside):
+            student = self._student.network(crops)
+        teacher = self._teacher.network(crops)
+        main.wait_stream(self._beside)
+        return teacher, student

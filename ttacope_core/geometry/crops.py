@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ttacope_core.batch import Batch
-from ttacope_core.geometry.images import Images, Masks, box_grid, cell_centres, grid_of, sample
+from ttacope_core.geometry.images import Images, Masks, box_grid, cell_centres, sample
 from ttacope_core.geometry.shuffle import fixed_shuffle
 
 CROP, POINTS = 128, 1024
@@ -36,11 +36,14 @@ def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CRO
     """One crop per mask. `images` holds one image for all masks, or one for each."""
     camera_from_crop, half_tan = _face_objects(images, masks)
     steps = (cell_centres(side, half_tan.device) * 2 - 1) * half_tan[:, None]
-    rays = F.pad(grid_of(steps, steps), (0, 1), value=1.0)
-    source_rays = (rays.flatten(1, 2) @ camera_from_crop.mT).view_as(rays)
-    source = images.project(source_rays)
-    depth = sample(images.depth, source, "nearest") / source_rays[:, None, ..., 2].clamp(min=1e-4)
-    xyz = rays.permute(0, 3, 1, 2) * depth
+    # Channels first throughout: a last dimension of three defeats a CPU's vector units.
+    rays = torch.stack(
+        torch.broadcast_tensors(steps[:, None], steps[..., None], steps.new_ones(())), 1
+    )
+    source_rays = (camera_from_crop @ rays.flatten(2)).view_as(rays)
+    source = images.project(source_rays.permute(0, 2, 3, 1))
+    depth = sample(images.depth, source, "nearest") / source_rays[:, 2:].clamp(min=1e-4)
+    xyz = rays * depth
     mask = _sample_masks(masks, source)
 
     pixels, count = _pick_points(mask & (depth > 0))
@@ -48,12 +51,12 @@ def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CRO
     middle = cloud.median(2, keepdim=True).values
     width = (middle[:, 2, 0] * half_tan * 2).clamp(min=0.02)
     local = (xyz - middle[..., None]) / width.view(-1, 1, 1, 1)
-    near = (depth > 0) & (local.abs().amax(1, keepdim=True) < REACH)
+    near = ((depth > 0) & (local.abs().amax(1, keepdim=True) < REACH)).float()
     across, down = (local.roll(-2, axis) - local.roll(2, axis) for axis in (3, 2))
     normals = unit_channels(torch.linalg.cross(across, down, dim=1))
     color = normalized_color(sample(images.color, source, "bilinear"))
     return Crops(
-        image=torch.cat([color, local * (near * GAIN), normals * near, near, mask], 1),
+        image=torch.cat([color, local * (near * GAIN), normals * near, near, mask.float()], 1),
         pixels=pixels,
         local=((cloud - middle) / width.view(-1, 1, 1)).clamp(-REACH, REACH).mT * GAIN,
         cloud=cloud.mT,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -19,11 +20,11 @@ class Images(Batch):
 
     @classmethod
     def from_frame(cls, frame: Frame, device: torch.device) -> "Images":
-        color = torch.tensor(frame.color).to(device).permute(2, 0, 1)[None] / 255
-        depth = torch.tensor(frame.depth).to(device)[None, None]
+        color = _uploaded(frame.color, torch.uint8, device).permute(2, 0, 1)[None] / 255
+        depth = _uploaded(frame.depth, torch.float32, device)[None, None]
         # K counts from the first pixel's middle.
-        lens = [frame.K.diagonal()[:2].tolist(), (frame.K[:2, 2] + 0.5).tolist()]
-        focal, centre = torch.tensor(lens, dtype=torch.float32, device=device)[:, None]
+        lens = np.array([frame.K.diagonal()[:2], frame.K[:2, 2] + 0.5])
+        focal, centre = _uploaded(lens, torch.float32, device)[:, None]
         return cls(color, depth, focal, centre)
 
     def project(self, points: Tensor) -> Tensor:
@@ -39,6 +40,13 @@ class Masks(Batch):
 
     boxes: Tensor  # (N, 4) left, top, right, bottom, in pixels
     maps: Tensor  # (N, S, S) in 0..1; above a half is the object
+
+
+def _uploaded(array: np.ndarray, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A copy, through pinned memory so that the host need not wait for the transfer."""
+    staged = torch.empty(array.shape, dtype=dtype, pin_memory=device.type == "cuda")
+    staged.numpy()[...] = array
+    return staged.to(device, non_blocking=True)
 
 
 def sample(image: Tensor, pixels: Tensor, mode: str) -> Tensor:

@@ -29,7 +29,7 @@ class Encoder(nn.Module):
             part.contiguous(memory_format=torch.channels_last)
             for part in (image[:, :3], image[:, 3:])
         )
-        stem = self.norm(self.color_stem(color) + self.geometry_stem(geometry))
+        stem = self.norm(self.color_stem(color).add_(self.geometry_stem(geometry)))
         stride4 = self.layer1(F.max_pool2d(stem, 3, 2, 1).relu())
         stride8 = self.layer2(stride4)
         return stride4, stride8, self.layer3(stride8)

@@ -14,8 +14,9 @@ MAP_SIDE = 96
 def given_masks(instances: Instances, wanted: list[int]) -> tuple[list[int], Masks]:
     """Those of the `wanted` ids that have any pixel, and their masks."""
     values = np.array(sorted(wanted), dtype=np.int64)
-    dense = np.searchsorted(values, instances.ids) + 1
-    dense[~np.isin(instances.ids, values)] = 0
+    dense = np.zeros(instances.ids.shape, np.uint8)
+    listed = np.isin(instances.ids, values)
+    dense[listed] = np.searchsorted(values, instances.ids[listed]) + 1
     windows = ndimage.find_objects(dense, len(values))
     ids, boxes, maps = [], [], []
     for label, (value, window) in enumerate(zip(values.tolist(), windows, strict=True), 1):

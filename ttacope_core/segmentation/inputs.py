@@ -43,16 +43,22 @@ def input_channels(images: Images) -> Tensor:
     total, share = window_mean(torch.cat([filled, known], 1), 15).chunk(2, 1)
     relief = ((filled - total / share.clamp(min=0.01)) * known * 25).tanh()
     scale = (pixels_per_metre / 350).log() * known
-    image = torch.cat([normalized_color(images.color), normals, relief, scale, depth > 0], 1)
+    color = normalized_color(images.color.contiguous())
+    image = torch.cat([color, normals, relief, scale, depth.sign()], 1)
     return F.pad(image, (0, -image.shape[3] % STRIDE, 0, -image.shape[2] % STRIDE))
 
 
 def window_max(image: Tensor, side: int) -> Tensor:
-    rows = F.max_pool2d(image, (1, side), 1, (0, side // 2))
-    return F.max_pool2d(rows, (side, 1), 1, (side // 2, 0))
+    """Of values that are not negative. On a CPU this is several times faster than pooling."""
+    return _windows(_windows(image, side, 3).amax(0), side, 2).amax(0)
 
 
 def window_mean(image: Tensor, side: int) -> Tensor:
     """Counts what lies outside the image as zero."""
-    rows = F.avg_pool2d(image, (1, side), 1, (0, side // 2))
-    return F.avg_pool2d(rows, (side, 1), 1, (side // 2, 0))
+    return _windows(_windows(image, side, 3).sum(0), side, 2).sum(0) / side**2
+
+
+def _windows(image: Tensor, side: int, axis: int) -> Tensor:
+    """(side, ...): a view of the image at each offset along `axis`."""
+    padded = F.pad(image, (0, 0) * (3 - axis) + (side // 2, side // 2))
+    return padded.unfold(axis, side, 1).movedim(-1, 0)

@@ -10,12 +10,15 @@ from ttacope_core.batch import Batch
 from ttacope_core.config import Config, FilterConfig
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
+from ttacope_core.networks.frozen import Frozen
+from ttacope_core.replay import Replayed
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.segmentation.stock import StockMaskRcnn
 
 MAX_CANDIDATES = 64
+MIN_SCORE = 0.05  # whatever the filter asks for; below it every proposal would pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,54 +30,62 @@ class Candidates(Batch):
 
 
 class Segmenter:
-    def __init__(self, config: Config, names: tuple[str, ...], device: torch.device) -> None:
+    def __init__(
+        self, config: Config, names: tuple[str, ...], device: torch.device, dtype: torch.dtype
+    ) -> None:
         self._names, self._device = names, device
         weights, self._stock = config.weights.segmenter, None
         if config.segmenter.kind == "torchvision":
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
-        self._network = MaskRcnn.load(weights).to(device)
+        self._network = Frozen(MaskRcnn.load(weights), device, dtype).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
+        self._find = Replayed(self._find_in, device, True, urgent=True)
 
-    def segment(self, frame: Frame, images: Images, wanted: FilterConfig) -> Candidates | None:
+    def segment(self, frame: Frame, images: Images, wanted: FilterConfig) -> Candidates:
+        """The best first; there may be none. The result is valid until the next call."""
         if frame.instances is not None:
             return self._given(frame.instances, wanted)
         if self._stock is not None:
             masks, scores, category = self._stock.find(images, wanted.min_score, MAX_CANDIDATES)
             named = F.one_hot(category, len(self._names)).float()
-            guessed = torch.zeros_like(scores, dtype=torch.bool)
-            return Candidates(masks, scores, named, guessed) if len(scores) else None
-        size = working_size(frame)
+            return Candidates(masks, scores, named, torch.zeros_like(scores, dtype=torch.bool))
+        least = max(wanted.min_score, MIN_SCORE)
+        # A graph outlines every candidate; without one it pays to drop the poor ones first.
+        found, scores = self._find(images, working_size(frame), 0 if self._find.enabled else least)
+        return found[: int((scores.cpu() > least).sum())]
+
+    def _find_in(
+        self, images: Images, size: tuple[int, int], least: float
+    ) -> tuple[Candidates, Tensor]:
+        """Also the network's own scores, which fall from row to row."""
         pyramid = self._network(input_channels(resized(images, size)))
         found = self._network.detect(pyramid, size, MAX_CANDIDATES)
-        count = int((found.scores > max(wanted.min_score, 0.05)).sum())
-        if not count:
-            return None
-        found = found[:count]
+        if least:
+            found = found[: max(int((found.scores > least).sum()), 1)]
         category = found.probabilities.argmax(1)
         maps = self._network.outline(pyramid.atlas, found.boxes[None], category[None]).sigmoid()
-        height, width = frame.depth.shape
+        height, width = images.depth.shape[2:]
         x, y = found.boxes[:, 0::2] * (width / size[1]), found.boxes[:, 1::2] * (height / size[0])
         probabilities = found.probabilities @ self._renaming
-        return Candidates(
+        candidates = Candidates(
             Masks(torch.stack([x, y], 2).flatten(1), maps),
             found.scores * probabilities.sum(1),
             probabilities,
             torch.zeros_like(found.scores, dtype=torch.bool),
         )
+        return candidates, found.scores
 
-    def _given(self, instances: Instances, wanted: FilterConfig) -> Candidates | None:
+    def _given(self, instances: Instances, wanted: FilterConfig) -> Candidates:
         names = wanted.categories or self._names
         known = [key for key, name in instances.categories.items() if name in names]
         known.sort(key=lambda key: -instances.scores.get(key, 1.0))
         ids, masks = given_masks(instances, known[:MAX_CANDIDATES])
-        if not ids:
-            return None
-        category = torch.tensor([self._names.index(instances.categories[key]) for key in ids])
+        category = [self._names.index(instances.categories[key]) for key in ids]
         return Candidates(
             masks,
             torch.tensor([float(instances.scores.get(key, 1.0)) for key in ids]),
-            F.one_hot(category, len(self._names)).float(),
+            F.one_hot(torch.tensor(category, dtype=torch.int64), len(self._names)).float(),
             torch.ones(len(ids), dtype=torch.bool),
         ).to(self._device)

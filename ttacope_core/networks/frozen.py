@@ -1,0 +1,60 @@
+"""Inference copies of a network: batch norm folded into its convolutions, in half precision."""
+
+import copy
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from ttacope_core.networks.encoder import Encoder
+from ttacope_core.networks.weights import Network
+
+N = TypeVar("N", bound=Network)
+
+
+def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """Half precision where the hardware computes in it; elsewhere it is emulated, and slower."""
+    if precision == "full":
+        return torch.float32
+    if device.type == "cuda":
+        return torch.float16
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+class Frozen(Generic[N]):
+    """`network` keeps its storage for life, so a recorded CUDA graph sees every refresh."""
+
+    def __init__(self, source: N, device: torch.device, dtype: torch.dtype) -> None:
+        self.network = copy.deepcopy(source).eval().requires_grad_(False)
+        self._folds: list[tuple[str, str, bool]] = []  # convolution, norm, takes the norm's shift
+        if source.FIXED_SHAPES:
+            self._remove_norms()
+            self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._own = self.network.to(device).state_dict()
+        self.refresh(source)
+
+    @torch.no_grad()
+    def refresh(self, source: N) -> None:
+        state: dict[str, Tensor] = source.state_dict()
+        for conv, norm, shifts in self._folds:
+            spread = (state[f"{norm}.running_var"] + source.get_submodule(norm).eps).sqrt()
+            gain = state[f"{norm}.weight"] / spread
+            state[f"{conv}.weight"] = state[f"{conv}.weight"] * gain.view(-1, 1, 1, 1)
+            if shifts:
+                mean = state[f"{norm}.running_mean"]
+                state[f"{conv}.bias"] = state[f"{norm}.bias"].addcmul(mean, gain, value=-1)
+        for name, own in self._own.items():
+            own.copy_(state[name])
+
+    def _remove_norms(self) -> None:
+        for path, module in list(self.network.named_modules()):
+            prefix = f"{path}." if path else ""
+            for (before, conv), (name, norm) in pairwise(list(module.named_children())):
+                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    conv.bias = nn.Parameter(torch.zeros(conv.out_channels), requires_grad=False)
+                    setattr(module, name, nn.Identity())
+                    self._folds.append((prefix + before, prefix + name, True))
+            if isinstance(module, Encoder):  # its norm follows the sum of two stems
+                self._folds.append((f"{prefix}color_stem", f"{prefix}norm", False))
