@@ -92,33 +92,34 @@ class Estimator:
     @torch.no_grad()
     def estimate(self, frame: Frame) -> Estimates:
         images = Images.from_frame(frame, self.device)
-        found = self._segmenter.segment(frame, images, self._config.filter)
+        found, pending = self._segmenter.segment(frame, images, self._config.filter)
         settings = (self._config.solver.rho, self._config.adaptation.ensemble)
         self._record_ahead(images, found, settings)
-        if not len(found):
+        # A GPU is given the first group before the count is known, so that it never stands idle.
+        ahead = self._locate.enabled and len(found) > 0
+        groups = [self._run(images, found[:FEW], settings)] if ahead else []
+        if not (count := int(pending)):
             return Estimates([])
-        size = MANY if self._locate.enabled and len(found) > FEW else FEW
-        groups = [found[start : start + size] for start in range(0, len(found), size)]
-        crops, measured = zip(
-            *(self._run(images, group, settings) for group in groups), strict=True
-        )
+        size = MANY if self._locate.enabled else FEW
+        for start in range(FEW * ahead, count, size):
+            groups.append(self._run(images, found[start : min(start + size, count)], settings))
         if self.device.type == "cuda":
             torch.cuda.current_stream().synchronize()
-        rows, objects = report(Measured.concatenate(measured), self.spec, self._config, frame.stamp)
-        return Estimates(objects, Crops.concatenate(crops), tuple(rows))
+        crops, measured = zip(*groups, strict=True)
+        rows, objects = report(
+            Measured.concatenate(measured), count, self.spec, self._config, frame.stamp
+        )
+        return Estimates(objects, Crops.concatenate(crops)[:count], tuple(rows))
 
     def _run(
         self, images: Images, group: Candidates, settings: tuple[float, Ensemble]
     ) -> tuple[Crops, Measured]:
-        """The crops on the device, and the measurements on their way to the host."""
-        count = len(group)
-        if self._locate.enabled:
-            group = group.zero_padded(FEW if count <= FEW else MANY)
+        """The crops on the device, and the measurements on their way to the host; both padded."""
+        if self._locate.enabled and len(group) not in (FEW, MANY):
+            group = group.zero_padded(FEW if len(group) < FEW else MANY)
         crops, measured = self._locate(images, group, self._has_student, *settings)
-        return (
-            crops.map(lambda tensor: tensor[:count].clone()),
-            measured.map(lambda tensor: tensor[:count].to("cpu", non_blocking=True)),
-        )
+        measured = measured.map(lambda tensor: tensor.to("cpu", non_blocking=True))
+        return crops.map(torch.clone) if self._locate.enabled else crops, measured
 
     def _record_ahead(
         self, images: Images, found: Candidates, settings: tuple[float, Ensemble]

@@ -1,16 +1,17 @@
 """From the ensemble's tensors to the objects that can be trusted and were asked for."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ttacope_core.batch import Batch
 from ttacope_core.config import Config
 from ttacope_core.ensemble import Verdict
 from ttacope_core.geometry.crops import Crops
+from ttacope_core.geometry.quaternions import quaternions_of
 from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.objects import SYMMETRIES, ObjectPose
 from ttacope_core.segmentation.segmenter import Candidates
@@ -27,7 +28,7 @@ class Measured(Batch):
     size: Tensor  # (N, 3)
     category: Tensor  # (N,)
     symmetry: Tensor  # (N, 4) logits
-    yaw: Tensor  # (N,) radians from `rotation`'s x to an oval object's long side
+    oval: Tensor  # (N, 3, 3) `rotation`, spun to have x along the long side if the object is oval
     score: Tensor  # (N,)
     cloud: Tensor  # (N, P, 3)
     inliers: Tensor  # (N, P)
@@ -41,13 +42,16 @@ def measure(found: Candidates, crops: Crops, verdict: Verdict) -> Measured:
     category = (check[:, 1:].clamp(min=1e-6) * found.probabilities).argmax(1)
     is_object = torch.where(found.given, 1.0, 1 - check[:, 0])
     share = fit.inliers.float().mean(1)
+    rotation = turn @ fit.pose.rotation
+    yaw = torch.atan2(prediction.yaw[:, 1:], prediction.yaw[:, :1]) / 2
+    (x, y, z), cos, sin = rotation.unbind(2), yaw.cos(), yaw.sin()
     return Measured(
-        rotation=turn @ fit.pose.rotation,
+        rotation=rotation,
         position=(turn @ fit.pose.translation[..., None])[..., 0],
         size=prediction.extents * fit.pose.scale[:, None],
         category=category,
         symmetry=prediction.symmetry,
-        yaw=torch.atan2(prediction.yaw[:, 1], prediction.yaw[:, 0]) / 2,
+        oval=torch.stack([x * cos + y * sin, y * cos - x * sin, z], 2),
         score=found.scores * is_object * share,
         cloud=crops.cloud @ turn.mT,
         inliers=fit.inliers,
@@ -57,58 +61,69 @@ def measure(found: Candidates, crops: Crops, verdict: Verdict) -> Measured:
 
 
 def report(
-    measured: Measured, spec: NetworkSpec, config: Config, stamp: int | None
+    measured: Measured, count: int, spec: NetworkSpec, config: Config, stamp: int | None
 ) -> tuple[list[int], list[ObjectPose]]:
-    """The rows that pass every check and filter, the best first, and their objects."""
-    wanted = config.filter
-    score, position, size = (x.numpy() for x in (measured.score, measured.position, measured.size))
-    distance, diagonal = np.linalg.norm(position, axis=1), np.linalg.norm(size, axis=1)
-    smallest, largest = np.array([kind.diagonals for kind in spec.categories]).T
-    category = measured.category.numpy()
-    trusted = (
-        (measured.depth_samples.numpy() >= config.solver.min_depth_samples)
-        & (size.min(1) > 0)
-        & (smallest[category] <= diagonal)
-        & (diagonal <= largest[category])
+    """Of the first `count` rows, those that pass every check and filter, and their objects."""
+    host = SimpleNamespace(**{name: x.numpy()[:count] for name, x in vars(measured).items()})
+    rows = _best_distinct(host, spec, config)
+    turns = zip(
+        rows, quaternions_of(host.rotation[rows]), quaternions_of(host.oval[rows]), strict=True
     )
+    return rows, [_object(host, *turn, spec, stamp) for turn in turns]
+
+
+def _best_distinct(host: SimpleNamespace, spec: NetworkSpec, config: Config) -> list[int]:
+    wanted, position = config.filter, host.position
+    distance, diagonal = np.linalg.norm(position, axis=1), np.linalg.norm(host.size, axis=1)
+    smallest, largest = np.array([kind.diagonals for kind in spec.categories])[host.category].T
+    trusted = (
+        (host.depth_samples >= config.solver.min_depth_samples)
+        & (host.size.min(1) > 0)
+        & (smallest <= diagonal)
+        & (diagonal <= largest)
+    )
+    named = [not wanted.categories or name in wanted.categories for name in spec.names]
     asked_for = (
-        (score >= wanted.min_score)
+        (host.score >= wanted.min_score)
         & (wanted.min_range <= distance)
         & (distance <= wanted.max_range)
-        & np.isin(spec.names, wanted.categories or spec.names)[category]
+        & np.array(named)[host.category]
     )
     apart = np.linalg.norm(position[:, None] - position, axis=2)
-    same = apart < SAME_OBJECT * np.minimum.outer(diagonal, diagonal)
+    same = (apart < SAME_OBJECT * np.minimum.outer(diagonal, diagonal)).tolist()
     distinct: list[int] = []
-    for row in np.argsort(-score, kind="stable").tolist():
-        if trusted[row] and not same[row, distinct].any():
+    for row in np.argsort(-host.score, kind="stable").tolist():
+        if trusted[row] and not any(same[row][other] for other in distinct):
             distinct.append(row)
-    rows = [row for row in distinct if asked_for[row]][: wanted.max_objects]
-    return rows, [_object(measured, row, spec, stamp) for row in rows]
+    return [row for row in distinct if asked_for[row]][: wanted.max_objects]
 
 
-def _object(measured: Measured, row: int, spec: NetworkSpec, stamp: int | None) -> ObjectPose:
-    kind = spec.categories[measured.category.numpy()[row]]
-    logits = measured.symmetry.numpy()[row]
+def _object(
+    host: SimpleNamespace,
+    row: int,
+    orientation: np.ndarray,
+    oval_orientation: np.ndarray,
+    spec: NetworkSpec,
+    stamp: int | None,
+) -> ObjectPose:
+    kind, logits = spec.categories[host.category[row]], host.symmetry[row].tolist()
     symmetry = max(kind.symmetries, key=lambda name: logits[SYMMETRIES.index(name)])
-    rotation = Rotation.from_matrix(measured.rotation.numpy()[row])
-    size = measured.size.numpy()[row].astype(np.float64)
+    x, y, z = host.size[row].tolist()
     if symmetry == "half_turn":
-        rotation = rotation * Rotation.from_rotvec([0, 0, measured.yaw.numpy()[row]])
-        size[:2] = size[:2].max(), size[:2].min()
+        orientation, x, y = oval_orientation, max(x, y), min(x, y)
     elif symmetry == "continuous":
-        size[:2] = size[:2].mean()
-    inliers = measured.inliers.numpy()[row]
+        x = y = (x + y) / 2
+    points = host.cloud[row].compress(host.inliers[row], axis=0)
     return ObjectPose(
         category=kind.name,
-        position=measured.position.numpy()[row].astype(np.float64),
-        orientation=rotation.as_quat(),
-        size=size,
+        position=host.position[row].astype(np.float64),
+        orientation=orientation,
+        size=np.array([x, y, z]),
         symmetry=symmetry,
-        score=float(measured.score.numpy()[row]),
-        inlier_share=float(inliers.mean()),
-        model="student" if measured.student_won.numpy()[row] else "teacher",
+        score=float(host.score[row]),
+        inlier_share=len(points) / host.cloud.shape[1],
+        model="student" if host.student_won[row] else "teacher",
         last_seen=stamp,
         has_handle=kind.has_handle,
-        points=measured.cloud.numpy()[row][inliers],
+        points=points,
     )

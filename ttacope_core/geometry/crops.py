@@ -104,7 +104,9 @@ def _sample_masks(masks: Masks, pixels: Tensor) -> Tensor:
 def _pick_points(usable: Tensor) -> tuple[Tensor, Tensor]:
     """The first POINTS usable pixels in a fixed shuffled order, repeated if there are too few."""
     order = fixed_shuffle(usable.shape[-2] * usable.shape[-1], usable.device)
-    rank = usable.flatten(1).index_select(1, order).cumsum(1)
-    count = rank[:, -1]
-    wanted = torch.arange(POINTS, device=usable.device) % count.clamp(min=1)[:, None] + 1
-    return order[torch.searchsorted(rank, wanted).clamp(max=len(order) - 1)], count
+    shuffled = usable.flatten(1).index_select(1, order)
+    # One running count over all crops: CUDA scans a few long rows ten times more slowly.
+    rank, count = shuffled.flatten().cumsum(0).view_as(shuffled), shuffled.sum(1, keepdim=True)
+    wanted = torch.arange(POINTS, device=usable.device) % count.clamp(min=1)
+    wanted = wanted + (rank[:, -1:] - count + 1)
+    return order[torch.searchsorted(rank, wanted).clamp(max=len(order) - 1)], count[:, 0]

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ttacope_core.batch import Batch
+from ttacope_core.geometry.quaternions import BASIS
 from ttacope_core.geometry.shuffle import fixed_shuffle
 
 HYPOTHESES, SAMPLE = 64, 4  # with 40% outliers, one run in 7,000 draws no clean sample
@@ -138,11 +139,4 @@ def nearest_rotation(matrix: Tensor) -> Tensor:
 
 @cache
 def _quaternion_basis(device: torch.device) -> tuple[Tensor, Tensor]:
-    """B (9, 16) with R(q) = B vec(q q^T) for q = [x, y, z, w], and vec(I)."""
-    eye = torch.eye(4, dtype=torch.float64)
-    vector, real = eye[:3], eye[3]
-    outer = torch.einsum("ia,jb->ijab", vector, vector)
-    diagonal = torch.einsum("ij,ab->ijab", eye[:3, :3], 2 * real.outer(real) - eye)
-    epsilon = torch.linalg.cross(eye[:3, None, :3], eye[None, :3, :3])
-    form = diagonal + 2 * outer - 2 * torch.einsum("ijk,ka,b->ijab", epsilon, vector, real)
-    return ((form + form.mT) / 2).reshape(9, 16).to(device), eye.flatten().to(device)
+    return torch.from_numpy(BASIS).to(device), torch.eye(4, device=device).double().flatten()

@@ -1,6 +1,7 @@
 """Inference copies of a network: batch norm folded into its convolutions, in half precision."""
 
 import copy
+import weakref
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from ttacope_core.networks.encoder import Encoder
 from ttacope_core.networks.weights import Network
+from ttacope_core.replay import Replayed
 
 N = TypeVar("N", bound=Network)
 
@@ -33,10 +35,18 @@ class Frozen(Generic[N]):
             self._remove_norms()
             self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._own = self.network.to(device).state_dict()
-        self.refresh(source)
+        self._copy_from(weakref.ref(source))
+        self._replayed = Replayed(self._copy_from, device, True, urgent=True)
+
+    def refresh(self, source: N) -> None:
+        """Takes over `source`'s present weights, which may only ever change in place."""
+        on_gpu = next(source.parameters()).is_cuda
+        (self._replayed if on_gpu else self._copy_from)(weakref.ref(source))
 
     @torch.no_grad()
-    def refresh(self, source: N) -> None:
+    def _copy_from(self, reference: "weakref.ref[N]") -> None:
+        source = reference()
+        assert source is not None
         state: dict[str, Tensor] = source.state_dict()
         for conv, norm, shifts in self._folds:
             spread = (state[f"{norm}.running_var"] + source.get_submodule(norm).eps).sqrt()

@@ -41,7 +41,8 @@ def decode(logits: Tensor) -> Tensor:
     offsets = torch.arange(-DECODE_RADIUS, DECODE_RADIUS + 1, device=logits.device)
     bins = logits.argmax(-1, keepdim=True) + offsets
     kept = bins.clamp(0, BINS - 1)
-    weights = (logits.gather(-1, kept) - logits.amax(-1, keepdim=True)).exp() * (bins == kept)
+    near = logits.gather(-1, kept)
+    weights = (near - near[..., DECODE_RADIUS, None]).exp() * (bins == kept)
     return ((weights * kept).sum(-1) / weights.sum(-1) + 0.5) / BINS - 0.5
 
 

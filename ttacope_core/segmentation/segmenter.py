@@ -43,18 +43,25 @@ class Segmenter:
         self._renaming = torch.tensor(same, device=device)
         self._find = Replayed(self._find_in, device, True, urgent=True)
 
-    def segment(self, frame: Frame, images: Images, wanted: FilterConfig) -> Candidates:
-        """The best first; there may be none. The result is valid until the next call."""
+    def segment(
+        self, frame: Frame, images: Images, wanted: FilterConfig
+    ) -> tuple[Candidates, Tensor | int]:
+        """Candidates, the best first, and how many of them count. Valid until the next call.
+
+        The count may still be on the device, so that the caller can queue more work before it waits.
+        """
         if frame.instances is not None:
-            return self._given(frame.instances, wanted)
+            given = self._given(frame.instances, wanted)
+            return given, len(given)
         if self._stock is not None:
             masks, scores, category = self._stock.find(images, wanted.min_score, MAX_CANDIDATES)
             named = F.one_hot(category, len(self._names)).float()
-            return Candidates(masks, scores, named, torch.zeros_like(scores, dtype=torch.bool))
+            guessed = torch.zeros_like(scores, dtype=torch.bool)
+            return Candidates(masks, scores, named, guessed), len(scores)
         least = max(wanted.min_score, MIN_SCORE)
         # A graph outlines every candidate; without one it pays to drop the poor ones first.
         found, scores = self._find(images, working_size(frame), 0 if self._find.enabled else least)
-        return found[: int((scores.cpu() > least).sum())]
+        return found, (scores > least).sum()
 
     def _find_in(
         self, images: Images, size: tuple[int, int], least: float

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ttacope_core.config import Config
 from ttacope_core.frame import Frame
+from ttacope_core.geometry.quaternions import quaternions_of
 from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.association import match
 from ttacope_core.tracking.box import CENTRE, SIZE, box_of, length, pose_of
@@ -120,7 +121,7 @@ class Tracker:
         if not tracks:
             return []
         poses = [pose_of(track.box, track.found.has_handle) for track in tracks]
-        quaternions = Rotation.from_matrix(np.array([pose[0] for pose in poses])).as_quat()
+        quaternions = quaternions_of(np.array([pose[0] for pose in poses]))
         described = []
         for row, track in enumerate(tracks):
             found = track.sighting
