@@ -6,7 +6,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters
-from rig import PATIENCE, SHARE, messages
+from rig import NODE, PATIENCE, SHARE, messages
 from std_srvs.srv import Trigger
 
 from ttacope_ros.settings import AllSettings
@@ -84,6 +84,14 @@ def test_every_setting_is_a_described_parameter(node):
 def test_a_bad_start_ends_with_the_cause(rig, settings, cause):
     assert rig.start(settings).process.wait(PATIENCE) == 1
     assert cause in rig.log
+    assert "Traceback" not in rig.log
+
+
+def test_without_torch_the_node_points_at_the_environment(rig):
+    program = rig.folder / "no_torch.py"
+    program.write_text(f"import sys\nsys.modules['torch'] = None\n{NODE.read_text()}")
+    assert rig.start(program=program).process.wait(PATIENCE) == 1
+    assert "activate the environment" in rig.log
     assert "Traceback" not in rig.log
 
 
