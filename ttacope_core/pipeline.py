@@ -80,14 +80,14 @@ class Pipeline:
             self._hand_over()
             estimates = self._estimator.estimate(frame)
             if config.adaptation.enabled and config.adaptation.update_first:
-                self._learn(estimates)
+                self._learn(estimates, frozenset())
                 self._hand_over()
                 estimates = self._estimator.estimate(frame)
             tracked = self._tracker.update(frame, estimates.objects, config)
             if config.adaptation.enabled:
                 self._adapter.remember(estimates, tracked.views, config)
                 if not config.adaptation.update_first:
-                    self._learn(estimates)
+                    self._learn(estimates, tracked.circled)
             self._frames, self.single_views = self._frames + 1, estimates.objects
             return tracked.objects
 
@@ -181,8 +181,8 @@ class Pipeline:
         finally:
             self._lock.release()
 
-    def _learn(self, estimates: Estimates) -> None:
-        if work := self._adapter.plan(estimates, self._config, self._worker.idle):
+    def _learn(self, estimates: Estimates, circled: frozenset[int]) -> None:
+        if work := self._adapter.plan(estimates, circled, self._config, self._worker.idle):
             self._worker.start(work, self._config.adaptation.max_duty)
 
     def _hand_over(self) -> None:

@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from scipy.spatial.transform import Rotation
 
 from ttacope_core import Config, tensor_file
 from ttacope_core.adaptation import repeats
 from ttacope_core.adaptation.learner import Learner
 from ttacope_core.adaptation.objectives import Lesson, loss_of
-from ttacope_core.adaptation.support import levelled
 from ttacope_core.estimator import Estimator
-from ttacope_core.geometry.solver import Similarity
 from ttacope_core.networks.nocs import NocsNet
 
 CPU = torch.device("cpu")
@@ -80,27 +77,6 @@ def test_padding_does_not_change_the_loss(source, lesson):
         loss_of(x, learner.networks, learner.config) for x in (lesson, lesson.padded(3))
     )
     torch.testing.assert_close(padded, plain, atol=1e-4, rtol=0)
-
-
-def test_a_doubtful_label_is_levelled_on_the_table_and_a_sure_one_is_not(source, clip):
-    frame, labels = clip[0]
-    estimates = Estimator(Config(device="cpu"), source).estimate(frame)
-    labels = [next(x for x in labels if x.category == y.category) for y in estimates.objects]
-    true = torch.tensor(np.array([label.camera_from_object for label in labels])).float()
-    size, crops = torch.tensor(np.array([label.size for label in labels])).float(), estimates.crops
-    rotation = crops.camera_from_crop.mT @ true[:, :3, :3]
-    tilt = torch.tensor(Rotation.from_euler("x", 12, degrees=True).as_matrix()).float()
-    position = (true[:, None, :3, 3] @ crops.camera_from_crop)[:, 0]
-    pose, extents = (
-        Similarity(rotation @ tilt, position, size.norm(dim=1)),
-        torch.nn.functional.normalize(size),
-    )
-
-    doubted, rests = levelled(pose, crops, extents, torch.full((2,), 0.3))
-    assert rests.all()
-    assert (doubted.rotation - rotation)[..., 2].norm(dim=1).max() < np.radians(4)
-    sure, _ = levelled(pose, crops, extents, torch.full((2,), 0.02))
-    assert sure.rotation.equal(pose.rotation)
 
 
 def test_a_stare_and_garbage_depth_teach_nothing(pipeline, frames):

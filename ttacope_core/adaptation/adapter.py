@@ -30,6 +30,7 @@ from ttacope_core.tracking.fusion import View
 
 KIND = "checkpoint"
 MIN_CERTAINTY = 0.6  # that a thing is an object at all: its score without the inlier share
+MIN_INLIER_SHARE = 0.75  # of an object that is to label itself from one view
 MAX_OBJECTS = 8  # of one frame, in a step or a check
 
 AnyLesson = TypeVar("AnyLesson", bound=Lesson)
@@ -119,12 +120,15 @@ class Adapter:
         return True
 
     def remember(self, estimates: Estimates, views: Mapping[int, View], config: Config) -> None:
-        if estimates.crops is not None and config.adaptation.method == "anchored":
+        if estimates.candidates is not None and config.adaptation.method == "anchored":
             for row, view in views.items():
                 if _is_certain(found := estimates.objects[row]):
-                    self._memory.add(estimates.crops[row : row + 1], view, found)
+                    at = estimates.rows[row]
+                    self._memory.add(estimates.candidates[at : at + 1], view, found)
 
-    def plan(self, estimates: Estimates, config: Config, idle: bool) -> Callable[[], bool] | None:
+    def plan(
+        self, estimates: Estimates, circled: frozenset[int], config: Config, idle: bool
+    ) -> Callable[[], bool] | None:
         """Counts a frame. If a step is due and can start, the work, which says if it took one."""
         settings = config.adaptation
         frames, turns = (self._waited + 1).tolist()
@@ -137,10 +141,16 @@ class Adapter:
             suspects = estimates.candidates if turns >= settings.guard.interval else None
         self._waited[0], self._waited[1] = 0, turns if suspects is None else 0
         self._stream.follow()
-        return partial(self._work, estimates, self._memory.draw(settings.replays), suspects)
+        return partial(
+            self._work, estimates, circled, self._memory.draw(settings.replays), suspects
+        )
 
     def _work(
-        self, estimates: Estimates, drawn: list[list[Remembered]], suspects: Crops | None
+        self,
+        estimates: Estimates,
+        circled: frozenset[int],
+        drawn: list[list[Remembered]],
+        suspects: Crops | None,
     ) -> bool:
         with self._turn():
             if suspects is not None and (reason := self._complaint(suspects[:MAX_OBJECTS])):
@@ -149,17 +159,24 @@ class Adapter:
                 self._count_steps(reason)
                 return False
             lessons: list[Lesson] = list(filter(None, map(lesson_from, drawn)))
-            if not lessons and (lesson := self._single_views(estimates)):
+            if not lessons and (lesson := self._single_views(estimates, circled)):
                 lessons = [self._padded(lesson)]
             for lesson in lessons:
                 self._step(lesson)
                 self._count_steps()
             return bool(lessons)
 
-    def _single_views(self, estimates: Estimates) -> Lesson | None:
+    def _single_views(self, estimates: Estimates, circled: frozenset[int]) -> Lesson | None:
+        """Objects that the camera circles wait for fused labels; their own would undo those."""
         crops = estimates.crops
         if crops is not None and self._learner.config.adaptation.method == "anchored":
-            trusted = [row for row, found in enumerate(estimates.objects) if _is_certain(found)]
+            trusted = [
+                row
+                for row, found in enumerate(estimates.objects)
+                if _is_certain(found)
+                and found.inlier_share >= MIN_INLIER_SHARE
+                and row not in circled
+            ]
             crops = crops[self._repeats.admit(crops, trusted, MAX_OBJECTS)]
         return Lesson(crops, torch.ones_like(crops.width)) if crops else None
 

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
-from ttacope_core.adaptation.objectives import Lesson, Networks, loss_of
+from ttacope_core.adaptation.objectives import FusedLesson, Lesson, Networks, loss_of
 from ttacope_core.config import Config
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.nocs import NocsNet, Prediction
 
 WARM_UP = 10  # steps; Adam's first ones would move every weight by the whole learning rate
+FUSED_PACE = 5  # times as fast the teacher follows on fused labels, since it does not make them
 MAX_GRADIENT = 10.0
 RETURN_RATE = 0.001  # of the way back to the source weights, per step: what is not renewed fades
 
@@ -96,7 +97,8 @@ class Learner:
             amsgrad=False,
             maximize=False,
         )
-        self._teacher.lerp_(self._student, taken * (1 - settings.momentum))  # Eq. 4
+        gamma = settings.momentum ** (FUSED_PACE if isinstance(lesson, FusedLesson) else 1)
+        self._teacher.lerp_(self._student, taken * (1 - gamma))  # Eq. 4
         return loss.detach()
 
     def _gradient(self, loss: Tensor) -> Tensor:

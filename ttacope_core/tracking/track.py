@@ -66,8 +66,9 @@ class Track:
 
     @property
     def views(self) -> int:
+        """From how many viewpoints the object has been seen where it is now."""
         fusion = self._stillness.fusion
-        return fusion.newest - fusion.oldest + 1 if fusion and self.fused else 1
+        return fusion.newest - fusion.oldest + 1 if fusion else 1
 
     def restart(self) -> None:
         """Keeps the identity, and forgets what other weights made of the object."""

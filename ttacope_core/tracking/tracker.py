@@ -26,6 +26,7 @@ NO_POINTS = np.empty((0, 3), np.float32)
 class Tracked:
     objects: list[ObjectPose]  # the sightings in their order, then those carried on unseen
     views: dict[int, View]  # by row, the sightings that show a still object from a new viewpoint
+    circled: frozenset[int]  # the rows of still objects that have more than one viewpoint
 
 
 class Tracker:
@@ -69,7 +70,8 @@ class Tracker:
             seen.append(track)
         carried = [track for track in unseen if _is_carried(track, frame, now, config)]
         published = (seen + carried)[: config.filter.max_objects]
-        return Tracked(self._describe(published, len(seen), now), views)
+        circled = frozenset(row for row, track in enumerate(seen) if track.views > 1)
+        return Tracked(self._describe(published, len(seen), now), views, circled)
 
     def _advance(self, frame: Frame, config: Config) -> tuple[Moment, float]:
         """Ends the tracks that this frame cannot continue. Gives the seconds since the last."""
@@ -140,7 +142,7 @@ class Tracker:
                     orientation=quaternions[row],
                     size=track.box[SIZE].copy(),
                     score=track.score,
-                    views=track.views,
+                    views=track.views if track.fused else 1,
                     covariance=covariance(
                         track.box, track.symmetry, track.inlier_share, track.fused, unseen
                     ),
