@@ -49,7 +49,7 @@
     # Categories to report; empty for all.
     filter.categories: []
     # Lowest score reported.
-    filter.min_score: 0.3
+    filter.min_score: 0.4
     # Nearest object reported, in metres.
     filter.min_range: 0.1
     # Farthest object reported, in metres.

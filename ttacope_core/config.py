@@ -105,7 +105,7 @@ class FilterConfig(Settings):
     categories: tuple[str, ...] = Field(
         default=(), description="Categories to report; empty for all."
     )
-    min_score: float = Field(default=0.3, ge=0, le=1, description="Lowest score reported.")
+    min_score: float = Field(default=0.4, ge=0, le=1, description="Lowest score reported.")
     min_range: float = Field(default=0.1, ge=0, description="Nearest object reported, in metres.")
     max_range: float = Field(default=3.0, gt=0, description="Farthest object reported, in metres.")
     max_objects: int = Field(

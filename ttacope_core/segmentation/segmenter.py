@@ -48,7 +48,7 @@ class Segmenter:
     ) -> tuple[Candidates, Tensor | int]:
         """Candidates, the best first, and how many of them count. Valid until the next call.
 
-        The count may still be on the device, so that the caller can queue more work before it waits.
+        The count may still be on the device, so the caller can queue more work before it waits.
         """
         if frame.instances is not None:
             given = self._given(frame.instances, wanted)
