@@ -104,7 +104,7 @@ def _tensors(values: Any) -> list[Tensor]:
     return found
 
 
-def _signature(value: Any) -> Hashable:
+def _signature(value: Any) -> Any:
     return type(value) if isinstance(value, Batch | Tensor) else value
 
 

@@ -30,7 +30,7 @@ class Frozen(Generic[N]):
 
     def __init__(self, source: N, device: torch.device, dtype: torch.dtype) -> None:
         self.network = copy.deepcopy(source).eval().requires_grad_(False)
-        self._folds: list[tuple[str, str, bool]] = []  # convolution, norm, takes the norm's shift
+        self._folds: list[tuple[str, str, float, bool]] = []  # conv, norm, eps, takes the shift
         if source.FIXED_SHAPES:
             self._remove_norms()
             self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -48,8 +48,8 @@ class Frozen(Generic[N]):
         source = reference()
         assert source is not None
         state: dict[str, Tensor] = source.state_dict()
-        for conv, norm, shifts in self._folds:
-            spread = (state[f"{norm}.running_var"] + source.get_submodule(norm).eps).sqrt()
+        for conv, norm, eps, shifts in self._folds:
+            spread = (state[f"{norm}.running_var"] + eps).sqrt()
             gain = state[f"{norm}.weight"] / spread
             state[f"{conv}.weight"] = state[f"{conv}.weight"] * gain.view(-1, 1, 1, 1)
             if shifts:
@@ -65,6 +65,6 @@ class Frozen(Generic[N]):
                 if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                     conv.bias = nn.Parameter(torch.zeros(conv.out_channels), requires_grad=False)
                     setattr(module, name, nn.Identity())
-                    self._folds.append((prefix + before, prefix + name, True))
-            if isinstance(module, Encoder):  # its norm follows the sum of two stems
-                self._folds.append((f"{prefix}color_stem", f"{prefix}norm", False))
+                    self._folds.append((prefix + before, prefix + name, norm.eps, True))
+                    if isinstance(module, Encoder):  # its norm follows the sum of two stems
+                        self._folds.append((f"{prefix}color_stem", prefix + name, norm.eps, False))

@@ -20,7 +20,7 @@ TILE = (8, 16)  # a warp covers 8x4 pixels, whose rays mostly meet the same tria
 
 # Nothing here allocates, and reference counts on array views would take most of the time. Numba's
 # cache watches only a function's own file: delete __pycache__ after editing one that others call.
-shared = njit(fastmath=True, cache=True, nogil=True, error_model="numpy", _nrt=False)
+shared = njit(fastmath=True, cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 @cache

@@ -85,9 +85,9 @@ def surface(grid: np.ndarray, finish: Finish | Sequence[Finish], closed: bool = 
     for step, row_corners, column_corners in ((-1, [0, 1], [0, 3]), (1, [2, 3], [1, 2])):
         above = faces.take(rows + step, 0, mode="clip")
         beside = faces.take(columns + step, 1, mode="wrap" if closed else "clip")
-        for other, corners in ((above, row_corners), (beside, column_corners)):
+        for other, touching in ((above, row_corners), (beside, column_corners)):
             smooth = np.einsum("...i,...i", faces, other)[..., None] > CREASE_COSINE
-            normals[:, :, corners] += np.where(smooth, other - faces, 0)[:, :, None] / 2
+            normals[:, :, touching] += np.where(smooth, other - faces, 0)[:, :, None] / 2
     halves = [0, 1, 2, 0, 2, 3]
     corners, normals = (x[:, :, halves].reshape(-1, 3, 3) for x in (quads, normals))
     finishes = np.repeat(np.broadcast_to(finish, len(rows)), 2 * len(columns)).astype(np.uint8)

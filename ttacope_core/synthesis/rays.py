@@ -68,7 +68,7 @@ def trace(
     far: float,
     ignored: int,
     any_hit: bool,
-) -> tuple[Any, int, int]:
+) -> tuple[Any, Any, Any]:
     """The distance in units of `direction`, the placed object (-1 for none) and the triangle."""
     nearest, found, found_triangle = float32(far), int32(-1), int32(0)
     inverse, seam = _reciprocal(direction), float32(-1e-4)

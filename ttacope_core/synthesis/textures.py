@@ -77,7 +77,7 @@ def _print(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
 def _grain(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
     """Grey around a half, to be tinted: wood, carpet, stone, tiles or weave."""
     style = dice.one("wood", "wood", "carpet", "stone", "tiles", "weave")
-    fine = _clouds(dice, *[dice.one(64, 128, 256)] * 2, dice.one(1, 1, 3))
+    fine = _clouds(dice, cells := dice.one(64, 128, 256), cells, dice.one(1, 1, 3))
     if style == "wood":
         value = (
             0.1 * _clouds(dice, dice.randint(30, 150), 4) + 0.07 * _clouds(dice, 9, 2) + 0.02 * fine

@@ -47,7 +47,7 @@ def _take_imagenet(encoder: torch.nn.Module) -> None:
 
 
 def _take_over(network: Network, earlier: Network) -> None:
-    """Copies every weight; categories are matched by name, and new ones stay fresh."""
+    """Copies every weight; categories are matched by name, and a new one starts as their mean."""
     state, names = network.state_dict(), earlier.spec.names
     for key, old in earlier.state_dict().items():
         if (layer := key.split(".")[0]) not in PER_CATEGORY:
@@ -57,5 +57,4 @@ def _take_over(network: Network, earlier: Network) -> None:
         state[key][:lead] = old[:lead]
         new_rows, old_rows = (x[lead:].unflatten(0, (-1, rows)) for x in (state[key], old))
         for index, name in enumerate(network.spec.names):
-            if name in names:
-                new_rows[index] = old_rows[names.index(name)]
+            new_rows[index] = old_rows[names.index(name)] if name in names else old_rows.mean(0)

@@ -86,7 +86,7 @@ def _gripper(dice: Dice, grip: float, reach: float) -> list[Mesh]:
         *(jaw.at(0, side * (grip + thick / 2), length / 2 - reach) for side in (-1, 1)),
         housing.at(z=base + 0.03),
         wrist.at(z=base + 0.06),
-        tube([(0, 0, base + 0.12), elbow], 0.04, Finish.CASING, 1, 12),
+        tube(np.array([(0, 0, base + 0.12), elbow]), 0.04, Finish.CASING, 1, 12),
     ]
 
 

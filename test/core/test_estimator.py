@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from ttacope_core import Config, Frame, InputError, Instances, Pipeline
+from ttacope_core.estimator import Estimator
+from ttacope_core.evaluation import recall
+from ttacope_core.geometry.crops import Crops
+from ttacope_core.networks.frozen import Frozen
+from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.sources import open_source
+from ttacope_core.synthesis.clips import render_clip
+from ttacope_core.synthesis.demo import demo_clip
+from ttacope_core.synthesis.shapes.catalogue import TARGETS
+
+K = [[500, 0, 31.5], [0, 500, 31.5], [0, 0, 1]]
+COLOR, DEPTH = np.zeros((64, 64, 3), np.uint8), np.ones((64, 64), np.float32)
+
+
+@pytest.fixture(scope="module")
+def estimator():
+    return Estimator(Config(device="cpu"), NocsNet.load())
+
+
+@pytest.fixture(scope="module")
+def desk():
+    frame, labels = next(demo_clip())
+    return replace(frame, instances=None), labels
+
+
+@pytest.fixture
+def filtered(estimator):
+    def estimate(frame, **settings):
+        estimator.configure(Config().updated({"filter": settings}))
+        return estimator.estimate(frame).objects
+
+    yield estimate
+    estimator.configure(Config())
+
+
+def test_every_object_on_the_demo_desk_is_found(estimator, desk):
+    scores = recall([desk[1]], [estimator.estimate(desk[0]).objects])
+    assert len(desk[1]) == 6 and scores["10deg5cm"] == 100 and scores["false_per_frame"] == 0
+
+
+def test_filters_select_without_changing_poses(filtered, desk):
+    frame = desk[0]
+    everything = filtered(frame)
+    distances = sorted(np.linalg.norm(one.position) for one in everything)
+    middle, score = (distances[2] + distances[3]) / 2, everything[2].score - 1e-4
+    assert len(filtered(frame, max_range=middle)) == len(filtered(frame, min_range=middle)) == 3
+    assert len(filtered(frame, min_score=score)) == 3
+    assert [one.score for one in filtered(frame, max_objects=2)] == [
+        o.score for o in everything[:2]
+    ]
+    (mug,) = filtered(frame, categories=["mug"])
+    assert any(np.array_equal(mug.position, one.position) for one in everything)
+    with pytest.raises(InputError, match="know no 'cup'"):
+        filtered(frame, categories=["cup"])
+
+
+@pytest.mark.parametrize("value", [0, np.nan, np.inf, -1])
+@pytest.mark.parametrize("given", [False, True])
+def test_without_depth_there_is_no_pose(estimator, value, given):
+    frame, _ = next(demo_clip())
+    frame = replace(
+        frame, depth=frame.depth * 0 + value, instances=frame.instances if given else None
+    )
+    assert estimator.estimate(frame).objects == []
+
+
+def test_masks_that_are_empty_tiny_or_of_other_things_give_no_pose(estimator, desk):
+    ids = np.zeros((480, 640), np.int64)
+    ids[200:204, 300:304], ids[100:200, 100:200], ids[0, 0] = 2, 2**40, 4
+    instances = Instances(ids, {1: "mug", 2: "mug", 2**40: "shoe", 4: "can"})
+    assert estimator.estimate(replace(desk[0], instances=instances)).objects == []
+
+
+def test_folding_batch_norm_keeps_the_outputs_and_follows_the_weights(estimator, desk):
+    crops: Crops = estimator.estimate(desk[0]).crops[:2]
+    network = NocsNet.load()
+    frozen = Frozen(network, torch.device("cpu"), torch.float32)
+    with torch.no_grad():
+        before = frozen.network(crops).logits
+        for tensor in network.state_dict().values():
+            if tensor.is_floating_point():
+                tensor *= 1.03
+        frozen.refresh(network)
+        assert torch.allclose(frozen.network(crops).logits, network(crops).logits, atol=0.01)
+        assert not torch.allclose(before, network(crops).logits, atol=0.01)
+
+
+def test_a_gripper_is_told_the_shape_the_long_side_and_the_mugs_body(estimator):
+    kinds = [kind for kind in TARGETS if kind.name in ("bottle", "mug")]
+    pairs = []
+    for frame, labels in render_clip(11, 10, clutter=0, scene_frames=1, targets=kinds):
+        for found in estimator.estimate(frame).objects:
+            true = min(labels, key=lambda label: np.linalg.norm(label.position - found.position))
+            pairs.append((true, found))
+    assert {true.symmetry for true, _ in pairs} == {
+        "none",
+        "unknown_yaw",
+        "continuous",
+        "half_turn",
+    }
+    assert np.mean([true.symmetry == found.symmetry for true, found in pairs]) > 0.85
+    ovals = [pair for pair in pairs if pair[0].symmetry == pair[1].symmetry == "half_turn"]
+    long_sides = [abs(a.camera_from_object[:3, 0] @ b.camera_from_object[:3, 0]) for a, b in ovals]
+    assert np.median(long_sides) > np.cos(np.radians(8))
+    assert np.median([np.abs(a.size - b.size)[:2].max() for a, b in ovals]) < 0.008
+    bodies = [(true.body, found.body) for true, found in pairs if true.body and found.body]
+    assert np.median([np.linalg.norm(a.position - b.position) for a, b in bodies]) < 0.005
+    assert np.median([abs(a.radius - b.radius) for a, b in bodies]) < 0.003
+
+
+@pytest.mark.parametrize(
+    ("sequences", "floors"),
+    [
+        ("real275*", {"found": 90, "5deg5cm": 75}),
+        ("ho3d*", {"10deg5cm": 80}),
+        ("ycbv*", {"found": 95}),
+    ],
+)
+def test_real_frames(data, sequences, floors):
+    labels, poses = [], []
+    with Pipeline(Config().updated({"adaptation.enabled": False})) as pipeline:
+        for source in map(open_source, sorted(data.glob(f"sequences/{sequences}"))):
+            pipeline.forget_tracks()
+            poses += [pipeline.process(frame) for frame in source]
+            labels += [record.objects for record in source.labels()]
+    scores = recall(labels, poses)
+    assert all(scores[name] >= floor for name, floor in floors.items()), scores
+
+
+def test_an_office_without_targets_gives_next_to_none(data, estimator):
+    frames = open_source(data / "sequences/tum_office_rotation")
+    names = [one.category for frame in frames for one in estimator.estimate(frame).objects]
+    assert sum(name != "mug" for name in names) / len(frames) <= 0.1
+
+
+def test_depth_in_millimetres_and_a_flat_k_mean_the_same():
+    frame = Frame(COLOR[:, ::-1], np.full((64, 64), 1000, ">u2"), np.ravel(K).tolist())
+    assert np.allclose(frame.depth, 1) and frame.K.tolist() == K
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((COLOR / 255, DEPTH, K), "uint8 RGB"),
+        ((COLOR, DEPTH[:32], K), "aligned"),
+        ((COLOR, DEPTH.astype(np.uint8), K), "float metres or uint16"),
+        ((COLOR, DEPTH, np.zeros(9)), "fx, fy > 0"),
+        ((COLOR, DEPTH, np.transpose(K)), "fx 0 cx"),
+        ((COLOR, DEPTH, np.eye(3)), "focal length"),
+        ((COLOR, DEPTH, [500, 500, 32, 32]), "nine numbers"),
+        ((np.zeros((64, 5000, 3), np.uint8), DEPTH, K), "4096"),
+    ],
+)
+def test_a_bad_frame_names_its_fault(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        Frame(*arguments)
