@@ -41,7 +41,7 @@ def test_settings_are_imported_without_torch():
 
 def test_offline_runs_repeat_exactly_and_step_on_every_nth_frame(pipeline, frames, poses):
     first, second = (pipeline({"adaptation.interval": 3}) for _ in range(2))
-    for frame in frames[:10]:
+    for frame in (replace(frame, world_from_camera=None) for frame in frames[:10]):
         with torch.inference_mode():  # the caller's mode must not matter
             expected = poses(first, frame)
         assert len(expected) == 2

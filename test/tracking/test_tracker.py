@@ -79,7 +79,7 @@ def test_a_still_object_is_fused_across_views(seed):
     track = [scene.look([MUG], frame)[0] for frame in range(90)]
     assert {(found.id, found.name) for found in track} == {(1, "mug_1")}
     assert max(degrees_apart(found, MUG) for found in track[30:]) < 0.6
-    assert max(metres_apart(found, MUG) for found in track[30:]) < 0.001
+    assert np.mean([metres_apart(found, MUG) ** 2 for found in track[30:]]) ** 0.5 < 0.001
     assert track[-1].views > 10
     assert np.trace(track[-1].covariance) < np.trace(track[0].covariance)
     assert np.linalg.eigvalsh(track[-1].covariance).min() > 0

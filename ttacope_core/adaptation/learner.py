@@ -5,6 +5,7 @@ only in place, and a step reads nothing back, so that it replays as a CUDA graph
 """
 
 import copy
+import math
 from functools import partial
 
 import torch
@@ -19,6 +20,8 @@ from ttacope_core.networks.nocs import NocsNet, Prediction
 
 WARM_UP = 10  # steps; Adam's first ones would move every weight by the whole learning rate
 FUSED_PACE = 5  # times as fast the teacher follows on fused labels, since it does not make them
+# Adam's steps are as large when there is nothing to learn, and then only shake the weights.
+FULL_RATE_ERROR = math.radians(5.0)
 MAX_GRADIENT = 10.0
 RETURN_RATE = 0.001  # of the way back to the source weights, per step: what is not renewed fades
 
@@ -77,6 +80,8 @@ class Learner:
         rate = torch.full_like(self.steps, settings.learning_rate)
         if settings.method == "anchored":
             rate = rate * ((self.steps + 1) / WARM_UP).clamp(max=1)
+            if isinstance(lesson, FusedLesson):
+                rate = rate * (lesson.error / FULL_RATE_ERROR).clamp(max=1).square().mean()
             gradient /= (norm / MAX_GRADIENT).clamp(min=1)
             self._student.lerp_(self._source, taken * RETURN_RATE)
         adam(

@@ -10,7 +10,7 @@ from ttacope_core.adaptation.objectives import FusedLesson
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Similarity
 from ttacope_core.objects import ObjectPose
-from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, moved, pose_of
+from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, lengths, moved, pose_of
 from ttacope_core.tracking.fusion import View
 
 CAPACITY, BATCH = 192, 8  # a view takes 0.4 MB
@@ -72,7 +72,7 @@ def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
     if len(chosen) < BATCH:
         return None
     crops = Crops.concatenate(chosen)
-    rotation, position, scale, free_spin = (
+    rotation, position, scale, free_spin, error = (
         torch.tensor(np.array(column), dtype=torch.float32).to(crops.cloud.device)
         for column in zip(*labels, strict=True)
     )
@@ -82,11 +82,12 @@ def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
         weight=torch.ones_like(scale),
         pose=Similarity(turn.mT @ rotation, (position[:, None] @ turn)[:, 0], scale),
         free_spin=free_spin.bool(),
+        error=error,
     )
 
 
-def _label(kept: Remembered) -> tuple[np.ndarray, np.ndarray, float, bool] | None:
-    """Rotation, position and diagonal in the view's camera, and whether the spin is left open."""
+def _label(kept: Remembered) -> tuple[np.ndarray, np.ndarray, float, bool, float] | None:
+    """Rotation, position and diagonal in the view's camera, then as in `FusedLesson`."""
     fusion, found = kept.view.fusion, kept.found
     fused = fusion.around(kept.view.number)
     free_spin = found.symmetry != "none"
@@ -101,4 +102,5 @@ def _label(kept: Remembered) -> tuple[np.ndarray, np.ndarray, float, bool] | Non
     rotation, position = pose_of(box, found.has_handle)
     if free_spin and (body := found.body):  # the hidden handle stays where this view guessed it
         position = box[CENTRE] + found.position - body.position
-    return rotation, position, length(box[SIZE]), free_spin
+    missed = (rotation - found.camera_from_object[:3, :3]).T[[2] if free_spin else [0, 2]]
+    return rotation, position, length(box[SIZE]), free_spin, float(lengths(missed).max())

@@ -48,6 +48,7 @@ class FusedLesson(Lesson):
 
     pose: Similarity  # in the crop's camera
     free_spin: Tensor  # (N,) true where the NOCS frame faces the camera, so `pose` gives only z
+    error: Tensor  # (N,) about the radians by which the view's own estimate missed `pose`
 
 
 def loss_of(lesson: Lesson, networks: Networks, config: Config) -> Tensor:
