@@ -32,6 +32,7 @@ from ttacope_core.training.synthetic import Synthetic
 BATCHES = {"cuda": (384, 64), "cpu": (16, 2)}
 LEARNING_RATES = {"cuda": (1e-3, 7e-4), "cpu": (1e-4, 5e-5)}
 SHAPES = {"cuda": 1500, "cpu": 200}
+FINE_TUNING = 0.4  # of the learning rate, so that a short run keeps what the shipped weights know
 MAX_WORKERS = 7
 
 
@@ -62,6 +63,7 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
     files = RunFiles(recipe.output, kind)
     progress = files.progress()
     batch, rate = BATCHES[device.type][which], LEARNING_RATES[device.type][which]
+    rate *= FINE_TUNING if recipe.init == "shipped" else 1
     schedule, consistency = Budget, CONSISTENCY_WEIGHT
     if recipe.preset == "paper":
         batch, rate = paper.BATCH, paper.LEARNING_RATE
