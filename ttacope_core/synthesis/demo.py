@@ -22,9 +22,10 @@ SPOTS = {
     "carton": (-0.3, -0.38),
     "gadget": (-0.3, 0.42),
 }
+CLEAN_COLOR = {"gain": 1.0, "gamma": 0.48, "saturation": 1.0, "defocus": 0.8, "grain": 0.004}
 
 
-def demo_clip(frames: int = 40, seed: int = 0) -> Iterator[Labelled]:
+def demo_clip(frames: int = 40, seed: int = 13) -> Iterator[Labelled]:
     dice, bank = Dice(f"demo {seed}"), Bank(f"demo {seed}", 1)
     kinds = {kind.name: kind for kind in (*bank.targets, *bank.clutter)}
     layout = Layout(bank, dice, 0.42)
@@ -33,6 +34,8 @@ def demo_clip(frames: int = 40, seed: int = 0) -> Iterator[Labelled]:
     layout.add_room()
     renderer = Renderer(bank, CPU, seed, 64)
     rig = Rig.draw(dice, (480, 640), "structured_light", SHIFTS["none"])
+    for name, value in CLEAN_COLOR.items():
+        rig.faults[name] = value
     for index in range(frames):
         swing = np.sin(2 * np.pi * index / frames)  # ends where it began, so that it loops
         pose = views.orbit(np.array([0, 0, 0.06]), 0.92, 0.2 * swing, 0.58 + 0.03 * swing)
