@@ -21,6 +21,7 @@ from ttacope_core.objects import ObjectPose
 from ttacope_core.replay import Replayed
 from ttacope_core.report import Measured, measure, report
 from ttacope_core.segmentation.segmenter import Candidates, Segmenter
+from ttacope_core.streams import leased_stream
 
 # Objects at a time. CUDA graphs are recorded for just these counts, ahead of need, and smaller
 # groups are padded. A CPU goes by the small one, whose activations stay in its cache.
@@ -69,7 +70,7 @@ class Estimator:
         self._teacher, self._student = (Frozen(source, self.device, dtype) for _ in range(2))
         self._has_student = False
         self._locate = Replayed(self._locate_group, self.device, source.FIXED_SHAPES, urgent=True)
-        self._beside = torch.cuda.Stream(self.device, -1) if self._locate.enabled else None
+        self._beside = leased_stream(self, self.device, True) if self._locate.enabled else None
         self._recorded_for: Hashable = None
 
     def configure(self, config: Config) -> None:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ttacope_core.batch import Batch
+from ttacope_core.streams import leased_stream
 
 R = TypeVar("R")
 MAX_GRAPHS = 12
@@ -43,8 +44,10 @@ class Replayed(Generic[R]):
         self._recordings: OrderedDict[Hashable, _Recording[R]] = OrderedDict()
         if self.enabled:
             # A graph's kernels keep the priority of the stream that recorded them.
-            self._stream = torch.cuda.Stream(device, priority=-1 if urgent else 0)
+            self._stream = leased_stream(self, device, urgent)
             self._pool = torch.cuda.graph_pool_handle()
+            with _one_capture:
+                torch.cuda.empty_cache()  # nothing else returns the memory of discarded graphs
 
     def _function(self, *arguments: Any) -> R:
         function = self._owned()

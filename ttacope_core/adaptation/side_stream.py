@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 import torch
 
+from ttacope_core.streams import leased_stream
+
 
 class SideStream:
     """On the CPU it does nothing."""
 
     def __init__(self, device: torch.device) -> None:
-        # The default priority is CUDA's lowest.
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._stream = leased_stream(self, device, False) if device.type == "cuda" else None
         self._queued = torch.cuda.Event() if device.type == "cuda" else None
         self.follow()
 
