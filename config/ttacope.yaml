@@ -30,6 +30,8 @@
     checkpoint.directory: ~/.ros/ttacope
     # Most that the directory may hold.
     checkpoint.max_megabytes: 2000
+    # Without an autosave.directory, autosave in one of this node's own.
+    checkpoint.autosave: true
     # Path of a checkpoint to start from; empty for none.
     checkpoint.initial: ''
     # Where the networks run; auto takes CUDA where there is one.

@@ -18,6 +18,7 @@ def generate_launch_description() -> LaunchDescription:
         switch("compressed", False, "Read the compressed and compressedDepth transports"),
         argument("target_frame", "", "Frame of the outputs; the camera's if empty"),
         argument("fixed_frame", "", "A frame that stands still, such as odom"),
+        switch("resume", False, "Go on from the model that was last autosaved"),
         switch("use_sim_time", False, "Follow /clock"),
         switch("rviz", False, "Open RViz"),
     )
@@ -27,6 +28,7 @@ def actions(given: Arguments) -> list:
     topics = {name: given[name] for name in launching.TOPIC_ARGUMENTS}
     rules = remappings(given["camera"], **topics, compressed=is_on(given["compressed"]))
     settings = {name: given[name] for name in ("target_frame", "fixed_frame")}
+    settings["autosave.resume"] = is_on(given["resume"]) or ""
     use_sim_time = is_on(given["use_sim_time"])
     view = given["fixed_frame"] or given["target_frame"] or PRESETS[given["camera"]].frame
     return [

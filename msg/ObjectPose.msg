@@ -11,10 +11,12 @@ string tf_frame                    # such as mug_3; reused after a pause
 string category
 float64 score
 geometry_msgs/Pose pose
+float64[36] covariance             # of the pose, as in geometry_msgs/PoseWithCovariance
 geometry_msgs/Vector3 size         # metres, the full extent along the object's x, y, z
 string symmetry                    # about z
 float64 inlier_share               # of the object's depth samples, those that fit the pose
 string model                       # "student" or "teacher": whose pose won the ensemble
+uint32 views                       # viewpoints that were fused into the pose
 bool seen                          # false when carried on from earlier frames
 builtin_interfaces/Time last_seen
 

@@ -40,6 +40,10 @@ def to_pose(item: ObjectPose) -> Pose:
     return Pose(position=to_point(item.position), orientation=orientation)
 
 
+def _covariance(item: ObjectPose) -> np.ndarray:
+    return np.zeros(36) if item.covariance is None else item.covariance.ravel()
+
+
 def _components(names: str, values: np.ndarray) -> dict[str, float]:
     return dict(zip(names, map(float, values), strict=True))
 
@@ -54,13 +58,15 @@ def to_transform(
 
 
 def to_detections(header: Header, objects: Sequence[ObjectPose]) -> Detection3DArray:
-    return Detection3DArray(header=header, detections=[_detection(header, o) for o in objects])
+    """Only those that were seen: this message cannot say that an object is carried on."""
+    detections = [_detection(header, item) for item in objects if item.seen]
+    return Detection3DArray(header=header, detections=detections)
 
 
 def _detection(header: Header, item: ObjectPose) -> Detection3D:
     result = ObjectHypothesisWithPose()
     result.hypothesis.class_id, result.hypothesis.score = item.category, float(item.score)
-    result.pose.pose = to_pose(item)
+    result.pose.pose, result.pose.covariance = to_pose(item), _covariance(item)
     detection = Detection3D(header=header, id=str(item.id), results=[result])
     detection.bbox.center, detection.bbox.size = result.pose.pose, to_vector(item.size)
     return detection
@@ -77,10 +83,12 @@ def _object(header: Header, item: ObjectPose) -> msg.ObjectPose:
         category=item.category,
         score=float(item.score),
         pose=to_pose(item),
+        covariance=_covariance(item),
         size=to_vector(item.size),
         symmetry=item.symmetry,
         inlier_share=float(item.inlier_share),
         model=item.model,
+        views=int(item.views),
         seen=bool(item.seen),
         last_seen=header.stamp if item.last_seen is None else to_time(item.last_seen),
     )

@@ -75,6 +75,7 @@ def playback(arguments: Arguments, settings: Mapping[str, Any]) -> list[Node]:
     ours = {
         "use_sim_time": True,
         "fixed_frame": fixed_frame,
+        "checkpoint.autosave": False,  # or a replay would displace what the robot has learned
         "input.reliability": "reliable",
         "input.silence_timeout": 60.0,  # a player can be slow to start
     }

@@ -1,8 +1,10 @@
 """The managed node. Configured, it holds a model; active, it also takes frames."""
 
 import gc
+import os
 import traceback
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from lifecycle_msgs.srv import ChangeState
@@ -10,6 +12,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from ttacope_core.checkpoint import CheckpointStore
+from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 from ttacope_core.pipeline import Pipeline
 from ttacope_ros.diagnostics import Diagnostics
@@ -60,8 +63,8 @@ class TtacopeNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._pipeline = Pipeline(self.settings.pipeline, background=True)
-            if self.settings.checkpoint.initial:
+            self._pipeline = Pipeline(self._pipeline_config(self.settings), background=True)
+            if self.settings.checkpoint.initial and not self._pipeline.status().steps:
                 self._pipeline.load(self.settings.checkpoint.initial)
         except Exception as error:
             return self._failed(error)
@@ -150,9 +153,22 @@ class TtacopeNode(LifecycleNode):
             raise InputError("the node is unconfigured, so it has no model")
         return self._pipeline
 
+    def _pipeline_config(self, settings: AllSettings) -> Config:
+        """By default each node of each domain has its own folder for autosaves."""
+        if settings.autosave.directory or not settings.checkpoint.autosave:
+            return settings.pipeline
+        folder = Path(
+            os.environ.get("ROS_HOME") or "~/.ros",
+            "ttacope_autosave",
+            os.environ.get("ROS_DOMAIN_ID") or "0",
+            self.get_fully_qualified_name().lstrip("/"),
+        )
+        return settings.pipeline.updated({"autosave.directory": str(folder)})
+
     def _apply(self, settings: AllSettings) -> None:
-        if self._pipeline and settings.pipeline != self._pipeline.config:
-            self._pipeline.configure(settings.pipeline)
+        config = self._pipeline_config(settings)
+        if self._pipeline and config != self._pipeline.config:
+            self._pipeline.configure(config)
         if self._running:
             self._running[0].configure(settings.input)
 

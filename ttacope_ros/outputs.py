@@ -68,9 +68,11 @@ class Outputs:
 def _moved(item: ObjectPose, target_from_camera: np.ndarray) -> ObjectPose:
     rotation, translation = target_from_camera[:3, :3], target_from_camera[:3, 3]
     turned = Rotation.from_matrix(rotation) * Rotation.from_quat(item.orientation)
+    both = np.kron(np.eye(2), rotation)
     return replace(
         item,
         position=rotation @ item.position + translation,
         orientation=turned.as_quat(),
+        covariance=None if item.covariance is None else both @ item.covariance @ both.T,
         points=item.points @ rotation.T + translation,
     )

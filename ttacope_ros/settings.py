@@ -51,6 +51,9 @@ class CheckpointConfig(Settings):
         "~/.ros/ttacope", min_length=1, description="Where ~/save and ~/load keep checkpoints."
     )
     max_megabytes: int = Field(2000, ge=0, description="Most that the directory may hold.")
+    autosave: bool = Field(
+        True, description="Without an autosave.directory, autosave in one of this node's own."
+    )
     initial: str = Field("", description="Path of a checkpoint to start from; empty for none.")
 
 

@@ -162,10 +162,14 @@ def test_the_target_frame_is_looked_up_at_the_images_stamp(node, heard, frame, e
     assert stamp - SECOND not in map(stamp_of, node.answers)
     assert answer.header.frame_id == "base"
     assert poses(answer) == pytest.approx(base_from_camera @ poses(expected), abs=1e-5)
+    turn = np.kron(np.eye(2), base_from_camera[:3, :3])
+    in_base, in_camera = (m.objects[0].covariance.reshape(6, 6) for m in (answer, expected))
+    assert np.linalg.eigvalsh(in_camera).min() > 0
+    assert in_base == pytest.approx(turn @ in_camera @ turn.T, abs=1e-9)
     assert {t.header.frame_id for t in transforms_at(node, heard, stamp)} == {"base"}
 
 
-def test_with_a_fixed_frame_unseen_objects_stay_put_while_the_camera_moves(node, frame):
+def test_with_a_fixed_frame_unseen_objects_stay_put_while_the_camera_moves(node, heard, frame):
     stamp, moved = node.fresh_stamp(), turned(3, [0.03, 0, 0])
     with node.having({"fixed_frame": "base"}):
         assert node.see(frame, stamp - 60 * SECOND).objects
@@ -177,6 +181,7 @@ def test_with_a_fixed_frame_unseen_objects_stay_put_while_the_camera_moves(node,
         after = node.see(blank(frame), stamp + TENTH)
     assert [(o.id, o.seen) for o in after.objects] == [(o.id, False) for o in before.objects]
     assert moved @ poses(after) == pytest.approx(poses(before), abs=1e-3)
+    assert not node.received(heard["detections"], stamp + TENTH).detections
 
 
 def test_the_grasp_example_closes_on_the_cup_from_opposite_the_handle(rig):
