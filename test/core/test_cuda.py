@@ -13,8 +13,11 @@ from ttacope_core.estimator import FEW, Estimator
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.replay import Replayed
 from ttacope_core.synthesis.clips import render_clip
+from ttacope_core.synthesis.kernels import can_use_gpu
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+pytestmark = pytest.mark.skipif(
+    not (torch.cuda.is_available() and can_use_gpu()), reason="needs a CUDA device and numba-cuda"
+)
 CUDA = torch.device("cuda")
 
 

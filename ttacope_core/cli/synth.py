@@ -60,7 +60,9 @@ def run(arguments: argparse.Namespace) -> None:
     from ttacope_core.estimator import pick_device
     from ttacope_core.sources.writers import write_bag, write_folder
     from ttacope_core.synthesis.clips import render_clip
+    from ttacope_core.synthesis.kernels import can_use_gpu
 
+    device = "cpu" if arguments.device == "auto" and not can_use_gpu() else arguments.device
     passed = ("objects", "clutter", "held", "scene_frames", "sensor", "photos")
     clip = render_clip(
         arguments.seed,
@@ -68,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.shift,
         size=(arguments.size[1], arguments.size[0]),
         targets=targets_from(arguments),
-        device=pick_device(arguments.device),
+        device=pick_device(device),
         **{name: getattr(arguments, name) for name in passed},
     )
     with progress(clip, arguments.frames) as frames:

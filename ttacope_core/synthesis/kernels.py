@@ -6,6 +6,7 @@ Everything such a function calls is marked `@shared`, and is compiled for whiche
 import math
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -23,15 +24,20 @@ TILE = (8, 16)  # a warp covers 8x4 pixels, whose rays mostly meet the same tria
 shared = njit(fastmath=True, cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
+def can_use_gpu() -> bool:
+    return find_spec("numba_cuda") is not None
+
+
 @cache
 def _cuda() -> Any:
     # numba-cuda 0.30 registers an overload for this alias, which NumPy 2.5 removed.
     vars(np).setdefault("row_stack", np.vstack)
     from numba import cuda
 
-    if not cuda.is_available():
+    if not (can_use_gpu() and cuda.is_available()):
         raise InputError(
-            "rendering on a GPU needs Numba's CUDA target: pip install numba-cuda[cu13]"
+            "rendering on a GPU needs Numba's CUDA target: "
+            "pip install 'numba-cuda[cu13]', or use --device cpu"
         )
     return cuda
 
