@@ -53,7 +53,7 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 16 << 20)  # above a frame's, below a model's
 
 
 class Estimator:
