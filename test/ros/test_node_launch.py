@@ -74,11 +74,12 @@ def test_the_camera_launch_file_applies_preset_parameters_and_profile(rig, frame
     params = rig.folder / "mine.yaml"
     params.write_text("/**: {ros__parameters: {tf.prefix: left_, input.reliability: reliable}}")
     rig.topics = [topic for _, topic in remappings("zed")]
-    launch(rig, "ttacope", camera="zed", params=params, target_frame="camera").ready()
+    launch(rig, "ttacope", camera="zed", params=params, target_frame="camera", resume=True).ready()
     objects = rig.ask(*messages(frame, rig.fresh_stamp())).objects
     assert objects
     assert all(item.tf_frame.startswith("left_") for item in objects)
     assert rig.get("target_frame") == "camera"
+    assert rig.get("autosave.resume") is True
 
     pid = rig.log.split("process started with pid [")[1].split("]")[0]
     has_profile = b"config/fastdds.xml" in Path("/proc", pid, "environ").read_bytes()
@@ -117,4 +118,5 @@ def test_the_demo_needs_no_camera(rig):
     launch(rig, "demo")
     rig.until(lambda: len(rig.answers) >= 3)
     assert rig.answers[2].objects
+    assert rig.get("checkpoint.autosave") is False
     assert "[WARN]" not in rig.log
