@@ -5,6 +5,7 @@ Everything such a function calls is marked `@shared`, and is compiled for whiche
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -59,10 +60,12 @@ def run(
     device: torch.device,
     *arguments: Any,
 ) -> None:
-    """Calls `pixel(image, row, column, arguments)` over `shape`; `on_cpu` is its loop."""
+    """Calls `pixel(image, row, column, arguments)` over `shape`; `on_cpu` is one thread's loop."""
     arrays = tuple(_as_array(argument, device) for argument in arguments)
     if device.type == "cpu":
-        on_cpu(shape, arrays)
+        threads = torch.get_num_threads()
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda first: on_cpu(shape, first, threads, arrays), range(threads)))
     else:
         blocks = (math.ceil(shape[2] / TILE[0]), math.ceil(shape[1] / TILE[1]), shape[0])
         _kernel(pixel)[blocks, TILE](shape[1], shape[2], arrays)

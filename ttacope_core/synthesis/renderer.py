@@ -92,7 +92,7 @@ class Renderer:
             torch.empty(shape, dtype=torch.int16, device=self.device),
         )
         arguments = (views, scenes, *self._world, ideal.layers, ideal.ids)
-        kernels.run(shading.shade_pixel, shading.shade_all, shape, self.device, *arguments)
+        kernels.run(shading.shade_pixel, shading.shade_rows, shape, self.device, *arguments)
         return ideal
 
     def sense(self, ideal: Ideal, views: np.ndarray, faults: np.ndarray) -> tuple[Images, Tensor]:
@@ -102,7 +102,7 @@ class Renderer:
         owner = torch.empty_like(ideal.ids)
         arguments = (views, faults, self._noise, ideal.layers, ideal.ids, color, depth, owner)
         kernels.run(
-            sensors.sense_pixel, sensors.sense_all, (count, height, width), self.device, *arguments
+            sensors.sense_pixel, sensors.sense_rows, (count, height, width), self.device, *arguments
         )
         focal, centre = (torch.tensor(views[name].copy()) for name in ("focal", "centre"))
         focal, centre = (x.to(self.device, non_blocking=True) for x in (focal, centre))

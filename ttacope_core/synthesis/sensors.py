@@ -174,6 +174,7 @@ def sense_pixel(image: int, row: int, column: int, arguments: Any) -> None:
 
 
 @shared
-def sense_all(shape: tuple[int, int, int], arguments: Any) -> None:
+def sense_rows(shape: tuple[int, int, int], first: int, step: int, arguments: Any) -> None:
     for image, row, column in np.ndindex(shape):
-        sense_pixel(image, row, column, arguments)
+        if row % step == first:
+            sense_pixel(image, row, column, arguments)

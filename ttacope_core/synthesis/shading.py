@@ -149,6 +149,7 @@ def shade_pixel(image: int, row: int, column: int, arguments: Any) -> None:
 
 
 @shared
-def shade_all(shape: tuple[int, int, int], arguments: Any) -> None:
+def shade_rows(shape: tuple[int, int, int], first: int, step: int, arguments: Any) -> None:
     for image, row, column in np.ndindex(shape):
-        shade_pixel(image, row, column, arguments)
+        if row % step == first:
+            shade_pixel(image, row, column, arguments)
