@@ -291,8 +291,20 @@ def test_eval_reads_what_the_node_recorded(ttacope, tmp_path, kind):
         )
         place = make("geometry_msgs/Pose", point, make("geometry_msgs/Quaternion", 0, 0, 0, 1))
         if kind == OBJECTS:
-            rest = "none", 0.9, "teacher", True, header.stamp, False, point, 0
-            item = make("ttacope/ObjectPose", 4, "mug_1", "mug", 0.9, place, size, *rest)
+            rest = (
+                np.zeros(36),
+                size,
+                "none",
+                0.9,
+                "teacher",
+                1,
+                True,
+                header.stamp,
+                False,
+                point,
+                0,
+            )
+            item = make("ttacope/ObjectPose", 4, "mug_1", "mug", 0.9, place, *rest)
         else:
             guess = make(
                 "vision_msgs/ObjectHypothesisWithPose",

@@ -4,12 +4,11 @@ import argparse
 import shlex
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from ttacope_core.cli import options
 from ttacope_core.cli.options import number_between
 from ttacope_core.cli.scene_options import add_scene_options, require, targets_from
-from ttacope_core.config import SparseBackend
 from ttacope_core.errors import InputError
 
 NETWORKS = {"pose": ("pose",), "segmenter": ("segmenter",), "both": ("pose", "segmenter")}
@@ -52,7 +51,7 @@ def add_parser(subparsers: Any) -> None:
     )
     add(
         "--sparse-backend",
-        choices=get_args(SparseBackend),
+        choices=("torch", "minkowski"),
         default="torch",
         help="for the paper's network; default: %(default)s",
     )

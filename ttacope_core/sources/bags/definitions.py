@@ -19,8 +19,9 @@ DEFINITIONS = {
         "std_msgs/Header header; ttacope/ObjectPose[] objects",
         {
             "ttacope/ObjectPose": "uint64 id; string tf_frame; string category; float64 score; "
-            "geometry_msgs/Pose pose; geometry_msgs/Vector3 size; string symmetry; "
-            "float64 inlier_share; string model; bool seen; builtin_interfaces/Time last_seen; "
+            "geometry_msgs/Pose pose; float64[36] covariance; geometry_msgs/Vector3 size; "
+            "string symmetry; float64 inlier_share; string model; uint32 views; bool seen; "
+            "builtin_interfaces/Time last_seen; "
             "bool has_handle; geometry_msgs/Point body_position; float64 body_radius"
         },
     ),
