@@ -78,6 +78,9 @@ class TtacopeNode(LifecycleNode):
         )
         worker = Worker(process, health, lambda text: self.get_logger().error(text))
         try:
+            # Before the images: a player starts as soon as those have a subscriber.
+            if self.settings.target_frame or self.settings.fixed_frame:
+                self._transforms.listen()
             intake = Intake(
                 self, self.settings.input, health, worker.submit, self._transforms.clear
             )
@@ -85,8 +88,6 @@ class TtacopeNode(LifecycleNode):
             worker.close()
             return self._failed(error)
         self._running = intake, worker
-        if self.settings.target_frame or self.settings.fixed_frame:
-            self._transforms.listen()
         health.count("activated")
         self.get_logger().info(f"active on {pipeline.status().device}, reading {intake}")
         return SUCCESS

@@ -49,8 +49,16 @@ def player(rig, *settings):
 def test_the_player_takes_a_bag_and_its_tf_through_the_node(rig, bag):
     clock = rig.listen(Clock, "/clock")
     rig.start({"fixed_frame": "odom", "use_sim_time": True, "tf.timeout": 5}).ready()
-    command = player(rig, f"path:='{bag}'", "rate:=0", "fixed_frame:=odom")
-    subprocess.run(command, check=True, timeout=PATIENCE)
+    # The player waits for the node alone, and so short a bag can end before it has met the probe.
+    assert rig.transition("deactivate")
+    playing = subprocess.Popen(player(rig, f"path:='{bag}'", "rate:=0", "fixed_frame:=odom"))
+    try:
+        rig.until(lambda: rig.probe.count_publishers("/clock"))
+        rig.status()
+        assert rig.transition("activate")
+        assert playing.wait(PATIENCE) == 0
+    finally:
+        playing.kill()
 
     with Pipeline(Config().updated({"adaptation.enabled": False})) as pipeline:
         for frame in open_source(bag, world_frame="odom"):
@@ -59,7 +67,7 @@ def test_the_player_takes_a_bag_and_its_tf_through_the_node(rig, bag):
             assert offline
             for ours, theirs in zip(poses(answer), offline, strict=True):
                 assert ours == pytest.approx(theirs, abs=1e-4)
-    assert clock[-1].clock == answer.header.stamp
+    rig.until(lambda: clock and clock[-1].clock == answer.header.stamp)
 
 
 def test_the_player_names_a_missing_bag(rig):
