@@ -36,7 +36,7 @@
     checkpoint.initial: ''
     # Where the networks run; auto takes CUDA where there is one.
     device: auto
-    # auto infers in 16 bits where the hardware is faster at that; full never does.
+    # auto computes in 8 and 16 bits where the hardware is faster at those, half only in 16, and full in 32.
     precision: auto
     # Pose network file; empty for the shipped one.
     weights.pose: ''
@@ -70,6 +70,8 @@
     tracking.max_age: 2.0
     # Seconds for which a still, hidden object is published.
     tracking.carry: 0.5
+    # When a CPU may carry masks on by optical flow, for up to 0.2 s, in place of segmenting. It is faster, but a frame's estimate then depends on the frames before it.
+    tracking.follow_masks: adapting
     # Learn from the frames seen.
     adaptation.enabled: true
     # Take a step on every Nth frame.

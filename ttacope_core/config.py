@@ -142,6 +142,11 @@ class TrackingConfig(Settings):
         le=60,
         description="Seconds for which a still, hidden object is published.",
     )
+    follow_masks: Literal["adapting", "always", "never"] = Field(
+        default="adapting",
+        description="When a CPU may carry masks on by optical flow, for up to 0.2 s, in place of "
+        "segmenting. It is faster, but a frame's estimate then depends on the frames before it.",
+    )
 
 
 class GuardConfig(Settings):
@@ -204,9 +209,10 @@ class Config(Settings):
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="Where the networks run; auto takes CUDA where there is one."
     )
-    precision: Literal["auto", "full"] = Field(
+    precision: Literal["auto", "half", "full"] = Field(
         default="auto",
-        description="auto infers in 16 bits where the hardware is faster at that; full never does.",
+        description="auto computes in 8 and 16 bits where the hardware is faster at those, half "
+        "only in 16, and full in 32.",
     )
     weights: WeightsConfig = WeightsConfig()
     segmenter: SegmenterConfig = SegmenterConfig()

@@ -48,6 +48,12 @@ def pick_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def _follows_masks(config: Config) -> bool:
+    when = config.tracking.follow_masks
+    wanted = when == "always" or (when == "adapting" and config.adaptation.enabled)
+    return wanted and config.tracking.enabled
+
+
 def _keep_freed_memory() -> None:
     """glibc returns large blocks to the kernel, and faulting them back in costs 15% of a frame."""
     if platform.libc_ver()[0] == "glibc":
@@ -67,7 +73,9 @@ class Estimator:
         self.configure(config)
         dtype = inference_dtype(config.precision, self.device)
         self._segmenter = Segmenter(config, self.spec.names, self.device, dtype)
-        self._teacher, self._student = (Frozen(source, self.device, dtype) for _ in range(2))
+        self._teacher, self._student = (
+            Frozen(source, self.device, dtype, config.precision == "auto") for _ in range(2)
+        )
         self._has_student = False
         self._locate = Replayed(self._locate_group, self.device, source.FIXED_SHAPES, urgent=True)
         self._beside = leased_stream(self, self.device, True) if self._locate.enabled else None
@@ -93,7 +101,8 @@ class Estimator:
     @torch.no_grad()
     def estimate(self, frame: Frame) -> Estimates:
         images = Images.from_frame(frame, self.device)
-        found, pending = self._segmenter.segment(frame, images, self._config.filter)
+        follow = _follows_masks(self._config)
+        found, pending = self._segmenter.segment(frame, images, self._config.filter, follow)
         settings = (self._config.solver.rho, self._config.adaptation.ensemble)
         self._record_ahead(images, found, settings)
         # A GPU is given the first group before the count is known, so that it never stands idle.

@@ -53,7 +53,7 @@ def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CRO
     local = (xyz - middle[..., None]) / width.view(-1, 1, 1, 1)
     near = ((depth > 0) & (local.abs().amax(1, keepdim=True) < REACH)).float()
     across, down = (local.roll(-2, axis) - local.roll(2, axis) for axis in (3, 2))
-    normals = unit_channels(torch.linalg.cross(across, down, dim=1))
+    normals = unit_channels(_cross_channels(across, down))
     color = normalized_color(sample(images.color, source, "bilinear"))
     return Crops(
         image=torch.cat([color, local * (near * GAIN), normals * near, near, mask.float()], 1),
@@ -70,6 +70,11 @@ def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CRO
 def unit_channels(vectors: Tensor) -> Tensor:
     """F.normalize along dimension 1, whose strided norm is many times slower on a CPU."""
     return vectors * (vectors * vectors).sum(1, keepdim=True).clamp(min=1e-24).rsqrt()
+
+
+def _cross_channels(a: Tensor, b: Tensor) -> Tensor:
+    """torch.linalg.cross along dimension 1, which a CPU does not vectorise."""
+    return (a * b.roll(-1, 1) - a.roll(-1, 1) * b).roll(-1, 1)
 
 
 def _face_objects(images: Images, masks: Masks) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""Inference copies of a network: batch norm folded into its convolutions, in half precision."""
+"""Inference copies of a network: batch norm folded into its convolutions, in low precision."""
 
 import copy
 import weakref
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ttacope_core.networks.encoder import Encoder
+from ttacope_core.networks.integer import IntegerConv, has_integer_convolutions, use_integers
 from ttacope_core.networks.weights import Network
 from ttacope_core.replay import Replayed
 
@@ -28,12 +29,18 @@ def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
 class Frozen(Generic[N]):
     """`network` keeps its storage for life, so a recorded CUDA graph sees every refresh."""
 
-    def __init__(self, source: N, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self, source: N, device: torch.device, dtype: torch.dtype, integers: bool = False
+    ) -> None:
+        """With `integers`, the large convolutions run in 8 bits if the device is faster at that."""
         self.network = copy.deepcopy(source).eval().requires_grad_(False)
         self._folds: list[tuple[str, str, float, bool]] = []  # conv, norm, eps, takes the shift
+        self._integer: list[IntegerConv] = []
         if source.FIXED_SHAPES:
             self._remove_norms()
             self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if integers and device.type == "cpu" and has_integer_convolutions():
+                self._integer = use_integers(self.network)
         self._own = self.network.to(device).state_dict()
         self._copy_from(weakref.ref(source))
         self._replayed = Replayed(self._copy_from, device, True, urgent=True)
@@ -57,6 +64,8 @@ class Frozen(Generic[N]):
                 state[f"{conv}.bias"] = state[f"{norm}.bias"].addcmul(mean, gain, value=-1)
         for name, own in self._own.items():
             own.copy_(state[name])
+        for convolution in self._integer:
+            convolution.pack()
 
     def _remove_norms(self) -> None:
         for path, module in list(self.network.named_modules()):

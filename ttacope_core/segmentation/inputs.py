@@ -35,12 +35,12 @@ def resized(images: Images, size: tuple[int, int]) -> Images:
 def input_channels(images: Images) -> Tensor:
     """(B, 9, H, W), padded to the stride: colour, normals, relief, scale and has-depth."""
     depth = images.depth
-    filled = torch.where(depth > 0, depth, window_max(depth, 5))
+    filled = torch.where(depth > 0, depth, _window_max(depth, 5))
     known = (filled > 0).float()
     pixels_per_metre = images.focal[:, 0, None, None, None] / filled.clamp(min=0.1)
     slopes = [(filled.roll(-1, d) - filled.roll(1, d)) * pixels_per_metre / 2 for d in (3, 2)]
     normals = unit_channels(torch.cat([*slopes, torch.ones_like(depth)], 1)) * known
-    total, share = window_mean(torch.cat([filled, known], 1), 15).chunk(2, 1)
+    total, share = _window_mean(torch.cat([filled, known], 1)).chunk(2, 1)
     relief = ((filled - total / share.clamp(min=0.01)) * known * 25).tanh()
     scale = (pixels_per_metre / 350).log() * known
     color = normalized_color(images.color.contiguous())
@@ -48,14 +48,18 @@ def input_channels(images: Images) -> Tensor:
     return F.pad(image, (0, -image.shape[3] % STRIDE, 0, -image.shape[2] % STRIDE))
 
 
-def window_max(image: Tensor, side: int) -> Tensor:
+def _window_max(image: Tensor, side: int) -> Tensor:
     """Of values that are not negative. On a CPU this is several times faster than pooling."""
     return _windows(_windows(image, side, 3).amax(0), side, 2).amax(0)
 
 
-def window_mean(image: Tensor, side: int) -> Tensor:
-    """Counts what lies outside the image as zero."""
-    return _windows(_windows(image, side, 3).sum(0), side, 2).sum(0) / side**2
+def _window_mean(image: Tensor) -> Tensor:
+    """Over 15 by 15 pixels, as five sums of three each way, with zeros outside the image."""
+    image = F.pad(image, (7, 7, 7, 7))
+    for axis in (3, 2):
+        threes = image.unfold(axis, 3, 1).movedim(-1, 0).sum(0)
+        image = threes.unfold(axis, 13, 1)[..., ::3].movedim(-1, 0).sum(0)
+    return image / 15**2
 
 
 def _windows(image: Tensor, side: int, axis: int) -> Tensor:

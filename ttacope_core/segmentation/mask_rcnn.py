@@ -24,6 +24,7 @@ STRIDES, ANCHOR_SIDES, ASPECTS = (4, 8, 16, 32), (20, 44, 90, 180), (0.5, 1.0, 2
 LEVEL_SIDES = (112, 224)  # boxes this large are pooled from the next coarser level
 PEAKS, PROPOSALS = 256, 96
 PROPOSAL_IOU, DETECTION_IOU = 0.7, 0.5
+MIN_OBJECTNESS = 0.01  # of a proposal that may become a detection
 MASK_SIDE = 28
 
 
@@ -103,13 +104,14 @@ class MaskRcnn(Network):
         atlas = atlas.to(torch.float32, memory_format=torch.contiguous_format).contiguous()
         return Pyramid(atlas, output[..., 0], torch.cat(peaks, 1), output[..., 1:])
 
-    def propose(self, pyramid: Pyramid, size: tuple[int, int], count: int = PROPOSALS) -> Tensor:
-        """(B, count, 4): the likeliest distinct boxes in an image of this unpadded size."""
+    def propose(self, pyramid: Pyramid, size: tuple[int, int], count: int) -> tuple[Tensor, Tensor]:
+        """The likeliest distinct boxes (B, count, 4), and their scores, for this unpadded size."""
         scores = pyramid.objectness.sigmoid() * pyramid.is_peak
         scores, rows = scores.topk(min(PEAKS, scores.shape[1]))
         boxes = bx.moved(self.anchors_of(pyramid)[rows], bx.pick(pyramid.deltas, rows))
         boxes = bx.clipped(boxes, *size)
-        return bx.pick(boxes, bx.best_distinct(boxes, scores, PROPOSAL_IOU, count)[1])
+        scores, rows = bx.best_distinct(boxes, scores, PROPOSAL_IOU, count)
+        return bx.pick(boxes, rows), scores
 
     def anchors_of(self, pyramid: Pyramid) -> Tensor:
         rows, columns = pyramid.atlas.shape[2:]
@@ -128,15 +130,22 @@ class MaskRcnn(Network):
         logits = self.mask(self.mask_head(pooled.contiguous(memory_format=torch.channels_last)))
         return logits.take_along_dim(category.reshape(-1, 1, 1, 1), 1)[:, 0].float()
 
-    def detect(self, pyramid: Pyramid, size: tuple[int, int], count: int) -> Detections:
-        """The `count` best detections in a single image, whatever their scores."""
-        proposals = self.propose(pyramid, size)
+    def detect(self, pyramid: Pyramid, size: tuple[int, int], count: int, trim: bool) -> Detections:
+        """The `count` best detections in a single image, whatever their scores.
+
+        With `trim`, the shapes are not fixed: rows that could only score zero are never computed.
+        """
+        proposals, objectness = self.propose(pyramid, size, PROPOSALS)
+        likely = objectness > MIN_OBJECTNESS
+        if trim:
+            kept = max(int(likely.sum()), 1)
+            proposals, likely = proposals[:, :kept], likely[:, :kept]
         logits, deltas = self.classify(pyramid.atlas, proposals)
         deltas = deltas.take_along_dim(logits[..., 1:].argmax(-1)[..., None, None], 2)[:, :, 0]
         boxes = bx.clipped(bx.moved(proposals, deltas), *size)
         # Log-odds rank boxes whose probabilities all round to one.
         odds = logits[..., 1:].logsumexp(-1) - logits[..., 0]
-        ranks, rows = bx.best_distinct(boxes, F.softplus(odds), DETECTION_IOU, count)
+        ranks, rows = bx.best_distinct(boxes, F.softplus(odds) * likely, DETECTION_IOU, count)
         probabilities = bx.pick(logits[..., 1:], rows)[0].softmax(-1)
         return Detections(bx.pick(boxes, rows)[0], -(-ranks[0]).expm1(), probabilities)
 

@@ -1,6 +1,6 @@
 """The objects worth a pose in one frame, from the Mask R-CNN or from the frame's own masks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +12,7 @@ from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.networks.frozen import Frozen
 from ttacope_core.replay import Replayed
+from ttacope_core.segmentation.following import Segmented
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
@@ -34,25 +35,43 @@ class Segmenter:
         self, config: Config, names: tuple[str, ...], device: torch.device, dtype: torch.dtype
     ) -> None:
         self._names, self._device = names, device
+        self._last: tuple[FilterConfig, Candidates, Segmented] | None = None
         weights, self._stock = config.weights.segmenter, None
         if config.segmenter.kind == "torchvision":
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
-        self._network = Frozen(MaskRcnn.load(weights), device, dtype).network
+        integers = config.precision == "auto"
+        self._network = Frozen(MaskRcnn.load(weights), device, dtype, integers).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
         self._find = Replayed(self._find_in, device, True, urgent=True)
 
     def segment(
-        self, frame: Frame, images: Images, wanted: FilterConfig
+        self, frame: Frame, images: Images, wanted: FilterConfig, follow: bool = False
     ) -> tuple[Candidates, Tensor | int]:
         """Candidates, the best first, and how many of them count. Valid until the next call.
 
         The count may still be on the device, so the caller can queue more work before it waits.
+        With `follow`, a CPU carries on an earlier frame's masks for as long as they hold.
         """
         if frame.instances is not None:
             given = self._given(frame.instances, wanted)
             return given, len(given)
+        if not follow or self._device.type != "cpu":
+            return self._detect(frame, images, wanted)
+        if self._last is not None:
+            asked, found, segmented = self._last
+            if asked == wanted and (masks := segmented.followed(frame, images)) is not None:
+                return replace(found, masks=masks), len(found)
+        found, count = self._detect(frame, images, wanted)
+        found = found[: int(count)]
+        latest = Segmented.of(frame, images, found.masks)
+        self._last = None if latest is None else (wanted, found, latest)
+        return found, count
+
+    def _detect(
+        self, frame: Frame, images: Images, wanted: FilterConfig
+    ) -> tuple[Candidates, Tensor | int]:
         if self._stock is not None:
             masks, scores, category = self._stock.find(images, wanted.min_score, MAX_CANDIDATES)
             named = F.one_hot(category, len(self._names)).float()
@@ -68,7 +87,7 @@ class Segmenter:
     ) -> tuple[Candidates, Tensor]:
         """Also the network's own scores, which fall from row to row."""
         pyramid = self._network(input_channels(resized(images, size)))
-        found = self._network.detect(pyramid, size, MAX_CANDIDATES)
+        found = self._network.detect(pyramid, size, MAX_CANDIDATES, trim=least > 0)
         if least:
             found = found[: max(int((found.scores > least).sum()), 1)]
         category = found.probabilities.argmax(1)

@@ -37,7 +37,7 @@ class SegmenterObjective(Objective[MaskRcnn, Scenes]):
             known = torch.cat([targets, clutter], 1)
             known = bx.moved(known, torch.randn_like(known) * per_image(known, 0.02, 0.14)[:, 0])
             regions = torch.cat(
-                [bx.clipped(known, *size), self.network.propose(pyramid, size, PROPOSALS)], 1
+                [bx.clipped(known, *size), self.network.propose(pyramid, size, PROPOSALS)[0]], 1
             )
             overlap, match = (
                 bx.overlaps(targets, regions) * (labels != NOT_A_TARGET)[..., None]
