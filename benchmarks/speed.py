@@ -1,12 +1,13 @@
 """Time the pipeline by stage and end to end, through Python and the command line.
 
-    python benchmarks/speed.py [--device cuda] [--frames 300] [--only python baseline command]
+    python benchmarks/speed.py [--device cuda] [--frames 300] [--only PART...]
 
 The node's times come from node_latency.py.
 """
 
 import argparse
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from speed_baseline import Baseline
 
 from ttacope_core import Config, Frame, Pipeline
 from ttacope_core.evaluation.tables import table
-from ttacope_core.sources.writers import write_folder
+from ttacope_core.sources.writers import write_bag, write_folder
 from ttacope_core.synthesis import views
 from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.clips import FPS, Rig, shoot
@@ -33,7 +34,7 @@ from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.shifts import SHIFTS
 
 CASES = [((480, 640), 6), ((480, 640), 1), ((480, 640), 20), ((720, 1280), 6), ((720, 1280), 20)]
-PARTS = ("python", "baseline", "command")
+PARTS = ("python", "baseline", "command", "memory")
 VIEWS = 24
 
 
@@ -102,9 +103,12 @@ def python_row(frames: list[Frame], config: Config, count: int) -> dict[str, str
         while len(steps) < 12 and time.monotonic() < deadline:
             run(pipeline, 1)
         adapting = run(pipeline, count)
-        row |= {"adapting": np.median(adapting), "p99": np.percentile(adapting, 99)}
-        pipeline.configure(config.updated({"adaptation.enabled": False}))
+        row |= {"adapting, mean": np.mean(adapting), "p99": np.percentile(adapting, 99)}
+        resting = config.updated({"adaptation.enabled": False})
+        pipeline.configure(resting.updated({"tracking.follow_masks": "always"}))
         pipeline._worker.close()
+        row["following, mean"] = np.mean(run(pipeline, count))
+        pipeline.configure(resting)
         row |= {"step": np.median(steps), "both models": np.median(run(pipeline, count))}
         stages = {
             "segment": timed(pipeline._estimator._segmenter, "segment", device),
@@ -120,6 +124,26 @@ def python_row(frames: list[Frame], config: Config, count: int) -> dict[str, str
     return {name: f"{x:.1f}" if isinstance(x, float) else str(x) for name, x in row.items()}
 
 
+def run_command(path: Path, device: str) -> int:
+    """Returns the peak resident memory of `ttacope run`, in bytes."""
+    command = [sys.executable, "-m", "ttacope_core", "run", str(path), "--device", device]
+    process = subprocess.Popen([*command, "--output", f"{path}.jsonl"], stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return usage.ru_maxrss * 1024
+
+
+def memory_row(frames: list[Frame], device: str, count: int) -> dict[str, str]:
+    row = {}
+    for length in (count, 10 * count):
+        with tempfile.TemporaryDirectory() as name:
+            clip = ((make(), []) for make in itertools.islice(stream(frames), length))
+            write_bag(bag := Path(name, "bag"), clip)
+            row[f"MB for {length} frames"] = f"{run_command(bag, device) / 1e6:.0f}"
+    return row
+
+
 def command_row(frames: list[Frame], device: str, count: int) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name:
         seconds = []
@@ -128,10 +152,7 @@ def command_row(frames: list[Frame], device: str, count: int) -> dict[str, str]:
             write_folder(
                 folder, ((make(), []) for make in itertools.islice(stream(frames), length))
             )
-            command = [sys.executable, "-m", "ttacope_core", "run", str(folder), "--device", device]
-            command += ["--output", f"{folder}.jsonl"]
-            run = partial(subprocess.run, command, check=True, capture_output=True)
-            seconds.append(milliseconds(run) / 1e3)
+            seconds.append(milliseconds(partial(run_command, folder, device)) / 1e3)
     return {"start s": f"{seconds[0]:.1f}", "command": f"{np.diff(seconds)[0] / count * 1e3:.1f}"}
 
 
@@ -156,6 +177,8 @@ def main() -> None:
             del baseline
         if "command" in options.only and not rows:
             row |= command_row(frames, options.device, options.frames)
+        if "memory" in options.only and not rows:
+            row |= memory_row(frames, options.device, options.frames)
         rows.append(row)
         print(row, file=sys.stderr, flush=True)
     print("Milliseconds, and medians, unless named otherwise.")
