@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import weakref
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,15 @@ from ttacope_core.streams import leased_stream
 # Objects at a time. CUDA graphs are recorded for just these counts, ahead of need, and smaller
 # groups are padded. A CPU goes by the small one, whose activations stay in its cache.
 FEW, MANY = 8, 24
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    """The settings that are compiled into a graph."""
+
+    rho: float
+    rule: Ensemble
+    shares_encoder: bool
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,7 @@ class Estimator:
             Frozen(source, self.device, dtype, config.precision == "auto") for _ in range(2)
         )
         self._has_student = False
+        self._encoder_of: weakref.ref[NocsNet] | None = None  # whose encoder serves both networks
         self._locate = Replayed(self._locate_group, self.device, source.FIXED_SHAPES, urgent=True)
         self._beside = leased_stream(self, self.device, True) if self._locate.enabled else None
         self._recorded_for: Hashable = None
@@ -91,19 +102,28 @@ class Estimator:
                 )
         self._config = config
 
-    def use_weights(self, teacher: NocsNet, student: NocsNet | None) -> None:
-        """Copies the weights in. Without a student, as before any step, one network runs."""
-        self._teacher.refresh(teacher)
+    def use_weights(
+        self, teacher: NocsNet, student: NocsNet | None, same_encoder: bool = False
+    ) -> None:
+        """Copies the weights in. Without a student, as before any step, one network runs.
+
+        `same_encoder` promises that the two have equal encoders, which never learn.
+        """
+        skipped = ("encoder.",) if same_encoder else ()
+        is_known = self._encoder_of is not None and self._encoder_of() is teacher
+        self._teacher.refresh(teacher, skipped if is_known else ())
         if student is not None:
-            self._student.refresh(student)
+            self._student.refresh(student, skipped)
         self._has_student = student is not None
+        self._encoder_of = weakref.ref(teacher) if same_encoder else None
 
     @torch.no_grad()
     def estimate(self, frame: Frame) -> Estimates:
         images = Images.from_frame(frame, self.device)
         follow = _follows_masks(self._config)
         found, pending = self._segmenter.segment(frame, images, self._config.filter, follow)
-        settings = (self._config.solver.rho, self._config.adaptation.ensemble)
+        is_shared = self._encoder_of is not None
+        settings = _Fixed(self._config.solver.rho, self._config.adaptation.ensemble, is_shared)
         self._record_ahead(images, found, settings)
         # A GPU is given the first group before the count is known, so that it never stands idle.
         ahead = self._locate.enabled and len(found) > 0
@@ -121,44 +141,46 @@ class Estimator:
         )
         return Estimates(objects, Crops.concatenate(crops)[:count], tuple(rows))
 
-    def _run(
-        self, images: Images, group: Candidates, settings: tuple[float, Ensemble]
-    ) -> tuple[Crops, Measured]:
+    def _run(self, images: Images, group: Candidates, settings: _Fixed) -> tuple[Crops, Measured]:
         """The crops on the device, and the measurements on their way to the host; both padded."""
         if self._locate.enabled and len(group) not in (FEW, MANY):
             group = group.zero_padded(FEW if len(group) < FEW else MANY)
-        crops, measured = self._locate(images, group, self._has_student, *settings)
+        crops, measured = self._locate(images, group, self._has_student, settings)
         measured = measured.map(lambda tensor: tensor.to("cpu", non_blocking=True))
         return crops.map(torch.clone) if self._locate.enabled else crops, measured
 
-    def _record_ahead(
-        self, images: Images, found: Candidates, settings: tuple[float, Ensemble]
-    ) -> None:
+    def _record_ahead(self, images: Images, found: Candidates, settings: _Fixed) -> None:
         """So that neither more objects nor the first adaptation step stalls a frame."""
         shapes = (images.depth.shape, found.masks.maps.shape[1:], settings)
         if self._locate.enabled and shapes != self._recorded_for:
             for count, has_student in product((MANY, FEW), (True, False)):
-                self._locate(images, found[:0].zero_padded(count), has_student, *settings)
+                self._locate(images, found[:0].zero_padded(count), has_student, settings)
             self._recorded_for = shapes
 
     def _locate_group(
-        self, images: Images, found: Candidates, has_student: bool, rho: float, rule: Ensemble
+        self, images: Images, found: Candidates, has_student: bool, settings: _Fixed
     ) -> tuple[Crops, Measured]:
         side = self._teacher.network.CROP_SIDE
         crops = crop_objects(images, found.masks, found.probabilities.argmax(1), side)
+        encoded = self._teacher.network.encode_image(crops) if settings.shares_encoder else None
         teacher, student = (
-            self._both(crops) if has_student else (self._teacher.network(crops), None)
+            self._both(crops, encoded)
+            if has_student
+            else (self._teacher.network(crops, encoded), None)
         )
-        return crops, measure(found, crops, pose_ensemble(crops, teacher, student, rho, rule))
+        verdict = pose_ensemble(crops, teacher, student, settings.rho, settings.rule)
+        return crops, measure(found, crops, verdict)
 
-    def _both(self, crops: Crops) -> tuple[Prediction, Prediction]:
+    def _both(
+        self, crops: Crops, encoded: tuple[torch.Tensor, ...] | None
+    ) -> tuple[Prediction, Prediction]:
         """Side by side on a GPU, which one small network leaves mostly idle."""
         if self._beside is None:
-            return self._teacher.network(crops), self._student.network(crops)
+            return self._teacher.network(crops, encoded), self._student.network(crops, encoded)
         main = torch.cuda.current_stream()
         self._beside.wait_stream(main)
         with torch.cuda.stream(self._beside):
-            student = self._student.network(crops)
-        teacher = self._teacher.network(crops)
+            student = self._student.network(crops, encoded)
+        teacher = self._teacher.network(crops, encoded)
         main.wait_stream(self._beside)
         return teacher, student

@@ -1,5 +1,6 @@
 """The CPU's short cuts, 8-bit convolutions and followed masks, give the plain path's poses."""
 
+from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
 
@@ -159,3 +160,23 @@ def test_an_empty_scene_is_followed_too(frames, segmented):
         wall = replace(frame, color=frame.color * 0, depth=frame.depth * 0 + 2)
         assert estimator.estimate(wall).objects == []
     assert len(segmented) == 1 and len(estimator.estimate(frames[2]).objects) == 6
+
+
+def test_a_shared_encoder_changes_no_pose_and_is_replaced_with_its_teacher(frames):
+    frame = replace(frames[0], stamp=None)
+    shared, separate, earlier = estimator_with({}), estimator_with({}), None
+    for gain in (1.0, 1.05):
+        teacher = NocsNet.load().requires_grad_(False)
+        teacher.encoder.layer2[0].conv1.weight.mul_(gain)
+        student = deepcopy(teacher)
+        for _ in range(2):
+            student.up4[0].weight.mul_(0.95)
+            teacher.up8[0].weight.mul_(0.95)
+            shared.use_weights(teacher, student, same_encoder=True)
+            separate.use_weights(teacher, student)
+            ours, theirs = (
+                [one.position for one in estimator.estimate(frame).objects]
+                for estimator in (shared, separate)
+            )
+            assert ours and np.array_equal(ours, theirs) and not np.array_equal(ours, earlier)
+            earlier = ours

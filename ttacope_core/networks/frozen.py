@@ -35,27 +35,32 @@ class Frozen(Generic[N]):
         """With `integers`, the large convolutions run in 8 bits if the device is faster at that."""
         self.network = copy.deepcopy(source).eval().requires_grad_(False)
         self._folds: list[tuple[str, str, float, bool]] = []  # conv, norm, eps, takes the shift
-        self._integer: list[IntegerConv] = []
+        self._integer: dict[str, IntegerConv] = {}
         if source.FIXED_SHAPES:
             self._remove_norms()
             self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             if integers and device.type == "cpu" and has_integer_convolutions():
                 self._integer = use_integers(self.network)
         self._own = self.network.to(device).state_dict()
-        self._copy_from(weakref.ref(source))
+        self._copy_from(weakref.ref(source), ())
         self._replayed = Replayed(self._copy_from, device, True, urgent=True)
 
-    def refresh(self, source: N) -> None:
-        """Takes over `source`'s present weights, which may only ever change in place."""
+    def refresh(self, source: N, skipped: tuple[str, ...] = ()) -> None:
+        """Takes over `source`'s weights, but for those whose names begin with one of `skipped`.
+
+        They may only ever change in place.
+        """
         on_gpu = next(source.parameters()).is_cuda
-        (self._replayed if on_gpu else self._copy_from)(weakref.ref(source))
+        (self._replayed if on_gpu else self._copy_from)(weakref.ref(source), skipped)
 
     @torch.no_grad()
-    def _copy_from(self, reference: "weakref.ref[N]") -> None:
+    def _copy_from(self, reference: "weakref.ref[N]", skipped: tuple[str, ...]) -> None:
         source = reference()
         assert source is not None
         state: dict[str, Tensor] = source.state_dict()
         for conv, norm, eps, shifts in self._folds:
+            if conv.startswith(skipped):
+                continue
             spread = (state[f"{norm}.running_var"] + eps).sqrt()
             gain = state[f"{norm}.weight"] / spread
             state[f"{conv}.weight"] = state[f"{conv}.weight"] * gain.view(-1, 1, 1, 1)
@@ -63,9 +68,11 @@ class Frozen(Generic[N]):
                 mean = state[f"{norm}.running_mean"]
                 state[f"{conv}.bias"] = state[f"{norm}.bias"].addcmul(mean, gain, value=-1)
         for name, own in self._own.items():
-            own.copy_(state[name])
-        for convolution in self._integer:
-            convolution.pack()
+            if not name.startswith(skipped):
+                own.copy_(state[name])
+        for name, convolution in self._integer.items():
+            if not name.startswith(skipped):
+                convolution.pack()
 
     def _remove_norms(self) -> None:
         for path, module in list(self.network.named_modules()):

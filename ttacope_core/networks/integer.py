@@ -57,8 +57,8 @@ def has_integer_convolutions() -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
 
 
-def use_integers(network: nn.Module) -> list[IntegerConv]:
-    """Replaces the convolutions in which the time goes, and returns their stand-ins."""
+def use_integers(network: nn.Module) -> dict[str, IntegerConv]:
+    """Replaces the convolutions in which the time goes, and returns their stand-ins by name."""
     for module in list(network.modules()):
         for name, conv in list(module.named_children()):
             if (
@@ -67,4 +67,4 @@ def use_integers(network: nn.Module) -> list[IntegerConv]:
                 and conv.kernel_size != (1, 1)
             ):
                 setattr(module, name, IntegerConv(conv))
-    return [module for module in network.modules() if isinstance(module, IntegerConv)]
+    return {name: one for name, one in network.named_modules() if isinstance(one, IntegerConv)}

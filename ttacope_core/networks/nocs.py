@@ -79,6 +79,10 @@ class NocsNet(Network):
         """Chooses what runs the network's sparse convolutions, if it has any."""
         return self
 
+    def encode_image(self, crops: Crops) -> tuple[Tensor, ...]:
+        """All that `encoder` computes. Networks with equal encoders can each be given it."""
+        raise NotImplementedError
+
 
 class DefaultNet(NocsNet):
     """A U-Net on the crop with attention at its coarsest level, and an MLP on each point."""
@@ -103,10 +107,13 @@ class DefaultNet(NocsNet):
         self.category = nn.Linear(256, 1 + len(spec.categories))
         self.symmetry, self.yaw = nn.Linear(256, len(SYMMETRIES)), nn.Linear(256, 2)
 
-    def forward(self, crops: Crops) -> Prediction:
+    def encode_image(self, crops: Crops) -> tuple[Tensor, ...]:
+        return tuple(self.encoder(crops.image.to(self.position.dtype)))
+
+    def forward(self, crops: Crops, encoded: tuple[Tensor, ...] | None = None) -> Prediction:
         """Computes in the weights' precision, or under autocast, and returns float32."""
         dtype = self.position.dtype
-        stride4, stride8, stride16 = self.encoder(crops.image.to(dtype))
+        stride4, stride8, stride16 = encoded or self.encode_image(crops)
         query = self.hint(crops.category) + self.scale((crops.width.log()[:, None] + 1.6).to(dtype))
         tokens = self.attention(
             torch.cat([query[:, None], stride16.flatten(2).mT + self.position], 1)

@@ -97,11 +97,15 @@ class PaperNet(NocsNet):
             self.voxels = EngineVoxels
         return self
 
-    def forward(self, crops: Crops) -> Prediction:
+    def encode_image(self, crops: Crops) -> tuple[Tensor, ...]:
+        color = crops.image[:, :3].to(self.fuse.weight.dtype)
+        return (self.encoder(color.contiguous(memory_format=torch.channels_last)),)
+
+    def forward(self, crops: Crops, encoded: tuple[Tensor, ...] | None = None) -> Prediction:
         dtype = self.fuse.weight.dtype
-        color = crops.image[:, :3].to(dtype).contiguous(memory_format=torch.channels_last)
+        (features,) = encoded or self.encode_image(crops)
         pixels = crops.pixels[..., None].expand(-1, -1, COLOR_FEATURES)
-        from_color = self.decoder(self.encoder(color)).flatten(2).mT.gather(1, pixels)
+        from_color = self.decoder(features).flatten(2).mT.gather(1, pixels)
         joined = torch.cat([from_color, self._from_depth(crops), crops.local], 2).to(dtype)
         hidden = (self.fuse(joined) + self.hint(crops.category)[:, None]).relu()
         hidden = self.hidden(hidden).relu()

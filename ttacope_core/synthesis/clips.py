@@ -140,6 +140,7 @@ def render_clip(
     targets: Sequence[Kind] = TARGETS,
     photos: Path | None = None,
     device: torch.device = CPU,
+    fps: int = FPS,
 ) -> Iterator[Labelled]:
     """A camera swings to and fro over a still scene, which is replaced every `scene_frames`.
 
@@ -158,7 +159,7 @@ def render_clip(
         distance, elevation = 0.35 + layout.reach * dice(1.8, 2.8), dice(0.45, 0.85)
         phase = dice(0, 2 * math.pi)
         for index in range(first, min(first + scene_frames, frames)):
-            angle = phase + (index - first) / FPS * 0.6
+            angle = phase + (index - first) / fps * 0.6
             pose = views.orbit(
                 middle,
                 distance * (1 + 0.1 * math.sin(1.7 * angle)),
@@ -166,5 +167,5 @@ def render_clip(
                 elevation + 0.15 * math.sin(1.3 * angle),
                 0.06 * math.sin(2.1 * angle),
             )
-            stamp = FIRST_STAMP + index * 10**9 // FPS + scene * CUT
+            stamp = FIRST_STAMP + index * 10**9 // fps + scene * CUT
             yield shoot(renderer, layout.placed, rig, pose, index, stamp)
