@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ttacope_core.errors import InputError
+from ttacope_core.threads import share_the_cores
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -36,6 +37,7 @@ def _run(name: str, make: Callable[[], Any]) -> None:
     """Spin a node until its `finished` returns true or raises, then `close` it."""
     # Loading takes seconds and leaves nothing to tidy, so until then a signal simply ends it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    share_the_cores()
 
     import rclpy
     from rclpy.executors import SingleThreadedExecutor

@@ -66,6 +66,20 @@ print(*{"rosbags", "rclpy", "torch", "ttacope_core.evaluation"} & sys.modules.ke
     assert subprocess.check_output([sys.executable, "-c", script], env=ENVIRONMENT).split() == []
 
 
+@pytest.mark.parametrize(("own", "spins"), [({}, 10000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+def test_threads_spin_briefly_unless_the_user_has_chosen(tmp_path, own, spins):
+    write_folder(tmp_path / "frames", clip(1))
+    kept = {key: value for key, value in ENVIRONMENT.items() if key != "GOMP_SPINCOUNT"}
+    result = subprocess.run(
+        [sys.executable, "-m", "ttacope_core", "run", tmp_path / "frames", "--no-adapt"],
+        env={**kept, **own, "OMP_DISPLAY_ENV": "verbose"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert f"GOMP_SPINCOUNT = '{spins}'" in result.stderr
+
+
 def test_the_demo_shows_objects(ttacope, tmp_path):
     output = ttacope("demo", "--frames", 3)
     records = list(read_poses(tmp_path / "ttacope_demo/demo.jsonl"))
