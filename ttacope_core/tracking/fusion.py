@@ -4,7 +4,7 @@ Errors repeat while the camera stands still, so frames are first averaged within
 each viewpoint then has about one vote: a long stare does not outweigh a short look from the side.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,10 @@ FRAMES_PER_VIEW = 30.0  # older frames fade, so that a nudge too small to notice
 HALF_VOTE = 2.0  # frames that earn a viewpoint half of its vote
 # Per viewpoint between two looks, for each row of a box. Odometry drifts mostly in position.
 KEEP = np.array([0.4, 0.96, 0.96, 0.98])
+LEAN_RIDGE = 0.1  # the variance of the bearing, in square radians, at which half a lean is believed
+MIN_SUPPORTED = 0.5  # share of the viewpoints that must show a surface under the object
+LEVEL_GATE = 2.0  # times the axes' scatter: a smaller tilt against that surface is taken for error
+MAX_LEVELLING = np.radians(7.0)
 _FADE = KEEP ** np.arange(MAX_VIEWS)[:, None]
 
 
@@ -34,11 +38,39 @@ class _Views:
     boxes: np.ndarray  # (V, 4, 3)
     frames: np.ndarray  # (V, 4) weight behind each row
     cameras: np.ndarray  # (V, 3) from the object to the camera
+    supports: np.ndarray  # (V, 3) the normal of the surface under it; zeros where none was found
+
+
+def _without_lean(axis: np.ndarray, views: _Views, weights: np.ndarray) -> np.ndarray:
+    """The mean `axis`, less the lean toward or away from the camera that all its views share.
+
+    Unfamiliar depth mostly causes that error. It does not average out unless the camera goes all
+    the way round, but it turns with the camera, so a regression on the camera's bearing finds it.
+    """
+    bearings = views.cameras - np.outer(views.cameras @ axis, axis)
+    bearings /= np.maximum(lengths(bearings), 1e-9)[:, None]
+    usual = weights @ bearings
+    bearings -= usual
+    lean = weights @ (bearings * views.boxes[:, AXIS]).sum(1)
+    upright = axis - usual * lean / (weights @ lengths(bearings) ** 2 + LEAN_RIDGE)
+    return upright / max(length(upright), 1e-12)
+
+
+def _levelled(axis: np.ndarray, views: _Views, weights: np.ndarray) -> np.ndarray:
+    """`axis`, stood upright on its support unless the views agree well enough that it is not."""
+    normal = weights @ views.supports
+    if length(normal) < MIN_SUPPORTED:
+        return axis
+    step = normal / length(normal) - axis
+    gate = min(LEVEL_GATE * weights @ lengths(views.boxes[:, AXIS] - axis), MAX_LEVELLING)
+    level = axis + step / (1 + (length(step) / max(gate, 1e-9)) ** 4)
+    return level / length(level)
 
 
 class Fusion:
     def __init__(self, box: np.ndarray, weights: np.ndarray, camera: np.ndarray) -> None:
-        self._views = _Views(0, box[None], weights[None], (camera - box[CENTRE])[None])
+        toward = camera - box[CENTRE]
+        self._views = _Views(0, box[None], weights[None], toward[None], np.zeros((1, 3)))
         self._camera = camera  # where the newest viewpoint began
         self.confirmed = 0  # the object is known not to have moved before this viewpoint
         self.latest = Fused(box, weights / (weights + HALF_VOTE), np.zeros(4))
@@ -58,16 +90,22 @@ class Fusion:
         if is_new:
             self._camera = camera
             dropped = int(len(old.boxes) == MAX_VIEWS)
-            pairs = zip((old.boxes, old.frames, old.cameras), (box, weights, toward), strict=True)
+            columns = (old.boxes, old.frames, old.cameras, old.supports)
+            pairs = zip(columns, (box, weights, toward, np.zeros(3)), strict=True)
             grown = (np.concatenate([rows[dropped:], row[None]]) for rows, row in pairs)
             self._views = _Views(old.first + dropped, *grown)
         else:
             boxes, frames = old.boxes.copy(), old.frames.copy()
             frames[-1] = np.minimum(frames[-1] + weights, FRAMES_PER_VIEW)
             boxes[-1] += (box - boxes[-1]) * (weights / np.maximum(frames[-1], 1e-9))[:, None]
-            self._views = _Views(old.first, boxes, frames, old.cameras)
+            self._views = replace(old, boxes=boxes, frames=frames)
         self.latest = self.around(self.newest)
         return is_new
+
+    def rest_on(self, normal: np.ndarray) -> None:
+        """Takes in the surface that the newest viewpoint shows under the object."""
+        supports = np.concatenate([self._views.supports[:-1], normal[None]])
+        self._views = replace(self._views, supports=supports)
 
     def around(self, view: int) -> Fused:
         """The box as it was at this viewpoint, judged from those before and after it."""
@@ -79,6 +117,8 @@ class Fusion:
         weights /= np.maximum(votes, 1e-12)
         box = np.einsum("vr,vrk->rk", weights, views.boxes)
         box[AXIS] /= max(length(box[AXIS]), 1e-12)
+        box[AXIS] = _without_lean(box[AXIS], views, weights[:, AXIS])
+        box[AXIS] = _levelled(box[AXIS], views, weights[:, AXIS])
         heading = box[HEADING].copy() if votes[HEADING] else views.boxes[at, HEADING]
         box[HEADING] = views.boxes[at, HEADING]
         box = headed(box, heading)

@@ -18,6 +18,7 @@ from ttacope_core.tracking.box import (
 )
 from ttacope_core.tracking.fusion import Fused, View
 from ttacope_core.tracking.stillness import Stillness
+from ttacope_core.tracking.support import Surfaces
 
 VELOCITY_SECONDS, MIN_TRAVEL = 0.15, 0.003  # metres in that time that count as motion
 VOTE_KEEP = 0.95  # per sighting
@@ -44,6 +45,7 @@ class Moment:
     time: float  # seconds since the tracks began
     world_from_camera: np.ndarray | None
     camera_from_world: np.ndarray | None
+    surfaces: Surfaces
 
 
 class Track:
@@ -107,6 +109,8 @@ class Track:
             fusion = self._stillness.fusion
             assert fusion is not None
             if self._stillness.is_still(now.time):
+                if is_new and (normal := now.surfaces.normal_under(box)) is not None:
+                    fusion.rest_on(now.world_from_camera[:3, :3] @ normal)
                 if is_new and found is self.found:
                     view = View(fusion, fusion.newest, now.camera_from_world)
                 if fuse and not self._is_setting_off():

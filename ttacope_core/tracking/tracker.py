@@ -14,6 +14,7 @@ from ttacope_core.tracking.association import match
 from ttacope_core.tracking.box import CENTRE, SIZE, box_of, length, pose_of
 from ttacope_core.tracking.fusion import View
 from ttacope_core.tracking.names import MAX_NAMES, Names
+from ttacope_core.tracking.support import Surfaces
 from ttacope_core.tracking.track import Moment, Track
 from ttacope_core.tracking.uncertainty import covariance
 
@@ -87,7 +88,8 @@ class Tracker:
         self._keep([t for t in self.tracks if time - t.seen_at <= config.tracking.max_age])
         self._stamp, self._frame_id = stamp, frame.frame_id
         pose = frame.world_from_camera if is_related else None
-        return Moment(time, pose, None if pose is None else np.linalg.inv(pose)), gap
+        inverse = None if pose is None else np.linalg.inv(pose)
+        return Moment(time, pose, inverse, Surfaces(frame)), gap
 
     def _associate(
         self, objects: list[ObjectPose], boxes: np.ndarray, now: Moment, gap: float
