@@ -42,6 +42,8 @@
     weights.pose: ''
     # Segmenter file; empty for the shipped one.
     weights.segmenter: ''
+    # Refiner file; empty for the shipped one.
+    weights.refiner: ''
     # What runs the sparse convolutions of the paper's network.
     weights.sparse_backend: torch
     # rgbd is ttacope's Mask R-CNN. torchvision is the stock one, from weights.segmenter or, if that is empty, from downloaded COCO weights.
@@ -72,6 +74,14 @@
     tracking.carry: 0.5
     # When a CPU may carry masks on by optical flow, for up to 0.2 s, in place of segmenting. It is faster, but a frame's estimate then depends on the frames before it.
     tracking.follow_masks: adapting
+    # Follow a track by its shape while the segmenter misses it.
+    refinement.enabled: false
+    # Seconds after its last detection for which an object is followed.
+    refinement.max_unseen: 3.0
+    # Also refine the poses of objects that were detected.
+    refinement.sightings: false
+    # CATEGORY=FILE for each mesh to use, in metres and the object's axes, for objects of its size.
+    refinement.meshes: []
     # Learn from the frames seen.
     adaptation.enabled: true
     # Take a step on every Nth frame.

@@ -17,6 +17,7 @@ START_ONLY = (
     "segmenter",
     "autosave",
     "solver.rho",
+    "refinement.meshes",
     "adaptation.method",
     "adaptation.learning_rate",
     "adaptation.momentum",
@@ -83,6 +84,7 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 class WeightsConfig(Settings):
     pose: str = Field(default="", description="Pose network file; empty for the shipped one.")
     segmenter: str = Field(default="", description="Segmenter file; empty for the shipped one.")
+    refiner: str = Field(default="", description="Refiner file; empty for the shipped one.")
     sparse_backend: SparseBackend = Field(
         default="torch", description="What runs the sparse convolutions of the paper's network."
     )
@@ -146,6 +148,26 @@ class TrackingConfig(Settings):
         default="adapting",
         description="When a CPU may carry masks on by optical flow, for up to 0.2 s, in place of "
         "segmenting. It is faster, but a frame's estimate then depends on the frames before it.",
+    )
+
+
+class RefinementConfig(Settings):
+    enabled: bool = Field(
+        default=False, description="Follow a track by its shape while the segmenter misses it."
+    )
+    max_unseen: float = Field(
+        default=3.0,
+        ge=0,
+        le=3600,
+        description="Seconds after its last detection for which an object is followed.",
+    )
+    sightings: bool = Field(
+        default=False, description="Also refine the poses of objects that were detected."
+    )
+    meshes: tuple[str, ...] = Field(
+        default=(),
+        description="CATEGORY=FILE for each mesh to use, in metres and the object's axes, "
+        "for objects of its size.",
     )
 
 
@@ -219,5 +241,6 @@ class Config(Settings):
     filter: FilterConfig = FilterConfig()
     solver: SolverConfig = SolverConfig()
     tracking: TrackingConfig = TrackingConfig()
+    refinement: RefinementConfig = RefinementConfig()
     adaptation: AdaptationConfig = AdaptationConfig()
     autosave: AutosaveConfig = AutosaveConfig()

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -19,6 +20,7 @@ from ttacope_core.estimator import Estimates, Estimator
 from ttacope_core.frame import Frame
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
+from ttacope_core.refinement.follower import Follower
 from ttacope_core.tracking.tracker import Tracker
 
 
@@ -49,6 +51,7 @@ class Pipeline:
         self._frames, self._closed = 0, False
         self._tracker, self._worker = Tracker(), Worker(background)
         self._autosave: Autosave | None = None
+        self._follower: Follower | None = None
         self.single_views: list[ObjectPose] = []  # the last frame's objects, before tracking
         with self._turn(), ExitStack() as on_failure:
             weights = self._config.weights
@@ -62,6 +65,7 @@ class Pipeline:
                 if settings.resume and (path := self._autosave.latest()):
                     self._install(Adapter.read(path, self._config, self._estimator.device))
                 self._autosave.start(lambda: self._adapter, settings.period)
+            self._follower = self._follower_for(self._config)
             self._hand_over()
             on_failure.pop_all()
 
@@ -83,7 +87,8 @@ class Pipeline:
                 self._learn(estimates, frozenset())
                 self._hand_over()
                 estimates = self._estimator.estimate(frame)
-            tracked = self._tracker.update(frame, estimates.objects, config)
+            follow = partial(self._follower.update, config.refinement) if self._follower else None
+            tracked = self._tracker.update(frame, estimates.objects, config, follow)
             if config.adaptation.enabled:
                 self._adapter.remember(estimates, tracked.views, config)
                 if not config.adaptation.update_first:
@@ -123,8 +128,9 @@ class Pipeline:
             for name, value, _ in config.declarations():
                 if is_start_only(name) and value != present[name]:
                     raise InputError(f"setting '{name}' can only be given at the start")
+            follower = self._follower_for(config)
             self._estimator.configure(config)
-            self._config = config
+            self._config, self._follower = config, follower
 
     def forget_tracks(self) -> None:
         """For when the next frame does not follow the last, though its stamp is later."""
@@ -167,6 +173,11 @@ class Pipeline:
             )
         if config.autosave.resume and not config.autosave.directory:
             raise InputError("setting 'autosave.resume' needs an 'autosave.directory'")
+
+    def _follower_for(self, config: Config) -> Follower | None:
+        if not config.refinement.enabled:
+            return None
+        return self._follower or Follower(config, self._estimator.spec, self._estimator.device)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -49,6 +49,10 @@ def add_settings(parser: argparse.ArgumentParser, one_method: bool = True) -> No
     group.add_argument(
         "--config", type=path, metavar="FILE", help="YAML settings, or the node's parameter file"
     )
+    add_set(group)
+
+
+def add_set(group: Any) -> None:
     group.add_argument(
         "--set",
         action="append",
@@ -58,8 +62,8 @@ def add_settings(parser: argparse.ArgumentParser, one_method: bool = True) -> No
     )
 
 
-def add_given_masks(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+def add_given_masks(group: Any) -> None:
+    group.add_argument(
         "--given-masks", action="store_true", help="take masks and categories from the input"
     )
 

@@ -42,8 +42,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     config, for_bags = config_from(arguments)
     output = None if str(arguments.output) in ("-", "/dev/stdout") else arguments.output
-    weights = [Path(name) for name in (config.weights.pose, config.weights.segmenter) if name]
-    inputs = [arguments.input, arguments.config, arguments.categories, *weights]
+    files = [config.weights.pose, config.weights.segmenter, config.weights.refiner]
+    files += [mesh.partition("=")[2] for mesh in config.refinement.meshes]
+    inputs = [arguments.input, arguments.config, arguments.categories]
+    inputs += [Path(name) for name in files if name]
     outputs = {"--output": output, "--video": arguments.video}
     check_outputs(outputs, [*inputs, arguments.checkpoint])
     check_outputs({**outputs, "--save": arguments.save}, inputs)  # may continue --checkpoint

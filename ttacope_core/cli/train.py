@@ -1,4 +1,4 @@
-"""`ttacope train`: either network, or both for a category of the user's own."""
+"""`ttacope train`: a network, or pose and segmenter both for a category of the user's own."""
 
 import argparse
 import shlex
@@ -23,7 +23,9 @@ def add_parser(subparsers: Any) -> None:
         description=f"{summary.capitalize()}. The same command resumes a run that was stopped.",
     )
     add = parser.add_argument
-    add("network", choices=NETWORKS, help="which to train")
+    add(
+        "network", choices=(*NETWORKS, "refiner"), help="which to train; both is pose and segmenter"
+    )
     add(
         "-o",
         "--output",
@@ -73,6 +75,20 @@ def add_parser(subparsers: Any) -> None:
     )
     add("--compile", action="store_true", help="use torch.compile: slower to start, faster after")
     add_scene_options(parser)
+    footage = parser.add_argument_group(
+        "the refiner, from masks alone", "The groups below say how to read INPUT."
+    )
+    footage.add_argument(
+        "--pose-free",
+        type=options.path,
+        action="append",
+        default=[],
+        metavar="INPUT",
+        help="learn by reinforcement from an unlabelled bag or frame folder; may be repeated",
+    )
+    options.add_given_masks(footage)
+    options.add_set(footage)
+    options.add_source(parser)
     parser.set_defaults(run=run)
 
 
@@ -80,6 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
     as_published = arguments.preset == "paper"
     if as_published and arguments.network != "pose":
         raise InputError("--preset paper is for the pose network alone")
+    _check_refiner_options(arguments)
     arguments.init = arguments.init or ("imagenet" if as_published else "shipped")
     require("train", "tensorboard", *["timm"] * (arguments.init == "imagenet"))
     if arguments.network == "both" and Path(arguments.init).is_file():
@@ -93,11 +110,49 @@ def run(arguments: argparse.Namespace) -> None:
     arguments.minutes = arguments.minutes or (None if arguments.steps else DEFAULT_MINUTES)
     plan = recipe.Recipe(**{f.name: getattr(arguments, f.name) for f in fields(recipe.Recipe)})
     with join_ranks(arguments.device) as ranks:
-        for kind in NETWORKS[arguments.network]:
-            path, progress = recipe.run(kind, plan, ranks)
+        for kind in NETWORKS.get(arguments.network, ("refiner",)):
+            if kind == "refiner":
+                path, progress = _train_refiner(arguments, plan, ranks)
+            else:
+                path, progress = recipe.run(kind, plan, ranks)
             if ranks.rank == 0:
                 print(
                     f"{kind}: {progress.steps} steps, {progress.examples} examples, "
                     f"{progress.seconds / 60:.1f} minutes in all. "
                     f"Use it with --set {shlex.quote(f'weights.{kind}={path}')}"
                 )
+
+
+def _check_refiner_options(arguments: argparse.Namespace) -> None:
+    if arguments.network == "refiner":
+        if arguments.data:
+            raise InputError("the refiner learns from recordings with --pose-free, not --data")
+        if arguments.init == "imagenet":
+            raise InputError("the refiner has no ImageNet weights; use --init random")
+    elif arguments.pose_free:
+        raise InputError("--pose-free is for the refiner alone")
+    if arguments.pose_free:
+        require("rl", "torchrl")
+        if arguments.category:
+            raise InputError("with --pose-free, categories come from --set weights.pose=FILE")
+        return
+    from ttacope_core.sources import SourceOptions
+
+    for name in ("set", "given_masks", *(field.name for field in fields(SourceOptions))):
+        if getattr(arguments, name, None):
+            raise InputError(f"--{name.replace('_', '-')} goes with --pose-free")
+
+
+def _train_refiner(arguments: argparse.Namespace, plan: Any, ranks: Any) -> Any:
+    from ttacope_core.cli.settings import assignments, changed
+    from ttacope_core.config import Config
+    from ttacope_core.training.refiner import recipe
+
+    if not arguments.pose_free:
+        return recipe.imitate(plan, ranks)
+    config = changed(Config(device=arguments.device), assignments(arguments.set))
+    sources = [
+        options.source_from(arguments, path, masks=arguments.given_masks)
+        for path in arguments.pose_free
+    ]
+    return recipe.reinforce(plan, ranks, sources, config)

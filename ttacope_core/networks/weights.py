@@ -1,4 +1,4 @@
-"""Loads and saves the two networks' weights."""
+"""Loads and saves a network's weights."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -21,6 +21,7 @@ class Entry:
     kind: Kind
     traits: Traits
     root: int  # its first node
+    triangles: slice
 
 
 class Bank:
@@ -47,7 +48,8 @@ class Bank:
         self._entries: dict[tuple[str, bool], list[Entry]] = {}
         node_count = triangle_count = 0
         for (kind, _), (traits, nodes, triangles, _) in zip(plan, built, strict=True):
-            self._entries.setdefault(kind.key, []).append(Entry(kind, traits, node_count))
+            own = slice(triangle_count, triangle_count + len(triangles))
+            self._entries.setdefault(kind.key, []).append(Entry(kind, traits, node_count, own))
             nodes["first"] += triangle_count
             node_count, triangle_count = node_count + len(nodes), triangle_count + len(triangles)
         self.nodes, self.triangles, self.faces = (
@@ -57,6 +59,14 @@ class Bank:
 
     def draw(self, kind: Kind, dice: Dice) -> Entry:
         return dice.choice(self._entries[kind.key])
+
+    def corners(self, entry: Entry) -> np.ndarray:
+        """Its triangles (T, 3, 3), wound so that their normals point outward."""
+        triangles, faces = self.triangles[entry.triangles], self.faces[entry.triangles]
+        first, u, v = (triangles[name].astype(float) for name in ("corner", "u", "v"))
+        corners = np.stack([first, first + u, first + v], 1)
+        is_inward = (np.cross(u, v) * faces["a"]).sum(1) < 0
+        return np.where(is_inward[:, None, None], corners[:, ::-1], corners)
 
 
 def _build(plan: list[tuple[Kind, str]]) -> list[tuple[Traits, np.ndarray, np.ndarray, np.ndarray]]:

@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from ttacope_core.frame import Frame
 from ttacope_core.objects import ObjectPose, Symmetry
 from ttacope_core.tracking.box import (
     CENTRE,
@@ -13,6 +14,7 @@ from ttacope_core.tracking.box import (
     SIZE,
     headed,
     length,
+    lengths,
     moved,
     spun_like,
 )
@@ -24,6 +26,7 @@ VELOCITY_SECONDS, MIN_TRAVEL = 0.15, 0.003  # metres in that time that count as 
 VOTE_KEEP = 0.95  # per sighting
 VOTE_LEAD = 1.2  # by which a challenger must win, so that a near tie does not flicker
 HEADING_VOTES = 0.5  # from which a handle that has gone out of sight is known to be there
+UNMOVED = np.array([0.01, 0.1, 0.1])  # metres, radians, radians: within the refiner's own error
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -49,7 +52,10 @@ class Moment:
 
 
 class Track:
-    """`box` and `velocity` are in the newest frame's camera."""
+    """`box` and `velocity` are in the newest frame's camera.
+
+    `seen_at` is when it was last located: by a sighting, or by the refiner following it.
+    """
 
     def __init__(self, number: int, found: ObjectPose, box: np.ndarray, time: float) -> None:
         self.id, self.name = number, ""
@@ -83,11 +89,7 @@ class Track:
 
     def update(self, found: ObjectPose, box: np.ndarray, now: Moment, fuse: bool) -> View | None:
         """Takes in a sighting. Returns it as a view if it is from a new viewpoint."""
-        elapsed = now.time - self.seen_at
-        if elapsed > 0:
-            rate = 1 - np.exp(-elapsed / VELOCITY_SECONDS)
-            step = box[CENTRE] - self.box[CENTRE] - self._unfused
-            self.velocity += (step / elapsed - self.velocity) * rate
+        self._update_velocity(box, now.time)
         if self.sightings:
             box = spun_like(box, found.symmetry, self.box)
         else:
@@ -120,6 +122,36 @@ class Track:
         self.score += (found.score - self.score) * rate
         self.inlier_share += (found.inlier_share - self.inlier_share) * rate
         return view
+
+    def follow(self, box: np.ndarray, time: float, has_heading: bool) -> None:
+        """Takes in where the refiner found it. A fused box is better, while it still fits."""
+        self._update_velocity(box, time)
+        self.seen_at = time
+        if self.found.has_handle and not has_heading:
+            box = headed(box, self.box[HEADING])
+        if self.fused is None or (lengths(box - self.box)[:SIZE] > UNMOVED).any():
+            self.box, self.fused = box, None
+            if self.found.has_handle:
+                self.symmetry = "none" if has_heading else "unknown_yaw"
+        self._unfused = box[CENTRE] - self.box[CENTRE]
+
+    def correct(self, box: np.ndarray) -> None:
+        """Takes in the refiner's version of this frame's sighting."""
+        self._unfused = self._unfused + self.box[CENTRE] - box[CENTRE]
+        self.box = box
+
+    def pixel(self, frame: Frame) -> tuple[int, int] | None:
+        """The row and column of its centre, if that is in the image."""
+        centre = self.box[CENTRE]
+        u, v, _ = frame.K @ centre / max(centre[2], 1e-3)
+        height, width = frame.depth.shape
+        return (int(v), int(u)) if 0 <= u < width and 0 <= v < height else None
+
+    def _update_velocity(self, box: np.ndarray, time: float) -> None:
+        if (elapsed := time - self.seen_at) > 0:
+            rate = 1 - np.exp(-elapsed / VELOCITY_SECONDS)
+            step = box[CENTRE] - self.box[CENTRE] - self._unfused
+            self.velocity += (step / elapsed - self.velocity) * rate
 
     def _is_setting_off(self) -> bool:
         """A steady motion shows in the velocity before it has gone far enough to end the fusion."""

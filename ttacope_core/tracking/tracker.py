@@ -1,5 +1,6 @@
 """Gives each object an id and a name that last, and publishes the best that is known of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -21,6 +22,9 @@ from ttacope_core.tracking.uncertainty import covariance
 JUMP_MARGIN = 0.25  # of matching cost per object, by which odometry must lose to be doubted
 CARRY_SIGHTINGS, CARRY_SPEED = 3, 0.05  # metres a second
 NO_POINTS = np.empty((0, 3), np.float32)
+FOLLOWED_SECONDS = 0.2  # a followed pose is as uncertain as one that was carried for so long
+# Given the tracks that were seen, those that were missed and the time: the missed that it found.
+Follow = Callable[[Frame, list[Track], list[Track], float], list[Track]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class Tracker:
         for track in self.tracks:
             track.restart()
 
-    def update(self, frame: Frame, objects: list[ObjectPose], config: Config) -> Tracked:
+    def update(
+        self, frame: Frame, objects: list[ObjectPose], config: Config, follow: Follow | None = None
+    ) -> Tracked:
         now, gap = self._advance(frame, config)
         rotations = (
             Rotation.from_quat([o.orientation for o in objects]).as_matrix() if objects else []
@@ -69,7 +75,15 @@ class Tracker:
                 views[row] = view
             self._name(track)
             seen.append(track)
-        carried = [track for track in unseen if _is_carried(track, frame, now, config)]
+        room = config.filter.max_objects - len(seen)
+        missed = [track for track in unseen if room > 0 and _is_wanted(track, config)]
+        followed = follow(frame, seen, missed, now.time) if follow else []
+        carried = [
+            track
+            for track in missed
+            if (track in followed and _is_wanted(track, config))
+            or (track not in followed and _is_carried(track, frame, now, config))
+        ]
         published = (seen + carried)[: config.filter.max_objects]
         circled = frozenset(row for row, track in enumerate(seen) if track.views > 1)
         return Tracked(self._describe(published, len(seen), now), views, circled)
@@ -129,9 +143,10 @@ class Tracker:
         described = []
         for row, track in enumerate(tracks):
             found = track.sighting
+            unseen = now.time - track.seen_at
             if row >= seen:
                 found = replace(found, seen=False, points=NO_POINTS)
-            unseen = now.time - track.seen_at
+                unseen = unseen or FOLLOWED_SECONDS
             described.append(
                 replace(
                     found,
@@ -153,25 +168,27 @@ class Tracker:
         return described
 
 
+def _is_wanted(track: Track, config: Config) -> bool:
+    wanted = config.filter
+    return (
+        track.score >= wanted.min_score
+        and wanted.min_range <= length(track.box[CENTRE]) <= wanted.max_range
+        and track.found.category in (wanted.categories or [track.found.category])
+    )
+
+
 def _is_carried(track: Track, frame: Frame, now: Moment, config: Config) -> bool:
     """Whether an unseen object can be taken to be where it was."""
-    wanted, centre = config.filter, track.box[CENTRE]
     return (
         now.time - track.seen_at <= config.tracking.carry
         and track.sightings >= CARRY_SIGHTINGS
         and length(track.velocity) < CARRY_SPEED
-        and track.score >= wanted.min_score
-        and wanted.min_range <= length(centre) <= wanted.max_range
-        and track.found.category in (wanted.categories or [track.found.category])
         and _may_be_hidden(track, frame, now)
     )
 
 
 def _may_be_hidden(track: Track, frame: Frame, now: Moment) -> bool:
     """False where the camera sees that the object's place is empty, or cannot know its place."""
-    centre = track.box[CENTRE]
-    u, v, _ = frame.K @ centre / max(centre[2], 1e-3)
-    height, width = frame.depth.shape
-    if not (0 <= u < width and 0 <= v < height):
+    if (pixel := track.pixel(frame)) is None:
         return now.world_from_camera is not None
-    return bool(frame.depth[int(v), int(u)] < centre[2] + track.box[SIZE].min() / 2)
+    return bool(frame.depth[pixel] < track.box[CENTRE, 2] + track.box[SIZE].min() / 2)

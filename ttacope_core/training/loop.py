@@ -1,4 +1,4 @@
-"""The training loop of both networks."""
+"""The training loop of every network."""
 
 import signal
 import time
@@ -42,6 +42,9 @@ class Budget:
         warm_up = (progress.steps + 1) / min(WARM_UP_STEPS, self.steps / 10)
         return self.learning_rate * min(warm_up, 1, (1 - self.spent(progress)) / DECAY_SHARE)
 
+    def optimizer(self, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(groups, betas=self.BETAS, fused=True)
+
 
 def train(
     objective: Objective[Any, Any],
@@ -62,7 +65,7 @@ def train(
         }
         for decays in (True, False)
     ]
-    optimizer = torch.optim.AdamW(groups, betas=budget.BETAS, fused=True)
+    optimizer = budget.optimizer(groups)
     files.restore(objective.network, optimizer, progress.steps)
 
     with ExitStack() as stack:

@@ -73,8 +73,7 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
     if budget.spent(progress) >= 1:
         return files.weights, progress
 
-    seed = f"training {recipe.seed} {ranks.rank} {progress.steps}"
-    torch.manual_seed(Dice(seed).getrandbits(32))
+    seed = seeded(recipe, ranks, progress)
     torch.backends.cudnn.benchmark = True
     spec = spec_of(recipe.targets).model_copy(update={"architecture": recipe.preset})
     network_type: type[Network] = (NocsNet, MaskRcnn)[which]
@@ -110,12 +109,27 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
     return files.weights, progress
 
 
+def seeded(recipe: Recipe, ranks: Ranks, progress: Progress) -> str:
+    """Seeds torch, and gives the seed for the scenes. A resumed run sees new ones."""
+    seed = f"training {recipe.seed} {ranks.rank} {progress.steps}"
+    torch.manual_seed(Dice(seed).getrandbits(32))
+    return seed
+
+
 def _examples(recipe: Recipe, device: torch.device, seed: str) -> Recorded | Synthetic:
+    if recipe.data:
+        return Recorded(recipe.data, spec_of(recipe.targets), device, _workers(recipe, device))
+    return synthetic(recipe, device, seed)
+
+
+def _workers(recipe: Recipe, device: torch.device) -> int:
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     workers = min(cores // 2, MAX_WORKERS) * (device.type == "cuda")
-    workers = workers if recipe.workers is None else recipe.workers
-    if recipe.data:
-        return Recorded(recipe.data, spec_of(recipe.targets), device, workers)
+    return workers if recipe.workers is None else recipe.workers
+
+
+def synthetic(recipe: Recipe, device: torch.device, seed: str) -> Synthetic:
+    workers = _workers(recipe, device)
     shapes = recipe.shapes or SHAPES[device.type]
     bank = Bank(seed, shapes, recipe.targets, workers)
     return Synthetic(bank, Renderer(bank, device, seed, 3 * shapes, recipe.photos), workers)

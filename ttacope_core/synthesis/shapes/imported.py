@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import trimesh
 from pydantic import ValidationError
 
 from ttacope_core.errors import InputError
+from ttacope_core.mesh_file import read_mesh
 from ttacope_core.networks.spec import Category
 from ttacope_core.objects import Symmetry
 from ttacope_core.synthesis.dice import Dice
@@ -16,7 +16,7 @@ from ttacope_core.synthesis.shapes.catalogue import Kind
 from ttacope_core.synthesis.shapes.shape import Shape, shape
 
 SUFFIXES = (".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
-MAX_FACES, MAX_FILE_BYTES = 50_000, 64 * 2**20
+MAX_FACES = 50_000
 DIAGONALS = (0.04, 0.8)  # metres: what fits on the scenes' tables
 FINISHES = (Finish.PAINT, Finish.PAINT, Finish.PRINT, Finish.CERAMIC, Finish.METAL, Finish.DARK)
 
@@ -78,14 +78,7 @@ def _diagonal(mesh: Mesh) -> float:
 
 
 def _read(path: Path, up: str, symmetry: Symmetry) -> Mesh:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    try:
-        loaded = trimesh.load_mesh(path, skip_materials=True)
-    except Exception as error:  # trimesh passes on whatever its parsers raise
-        raise InputError(f"{path} is not a readable mesh: {error}") from None
-    if not 0 < len(loaded.faces) <= MAX_FACES:
-        raise InputError(f"{path} has {len(loaded.faces)} faces; a mesh needs 1 to {MAX_FACES}")
+    loaded = read_mesh(path, MAX_FACES)
     flat, smooth = loaded.face_normals[:, None], loaded.vertex_normals[loaded.faces]
     normals = np.where(
         (flat * smooth).sum(2, keepdims=True) > (1 + CREASE_COSINE) / 2, smooth, flat

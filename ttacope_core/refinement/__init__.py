@@ -1,0 +1,1 @@
+"""Pose refinement and tracking as action decisions, without CAD models."""

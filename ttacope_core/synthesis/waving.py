@@ -1,0 +1,57 @@
+"""Labelled sequences of one object that a hand or a gripper waves before a still camera."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ttacope_core.synthesis import views
+from ttacope_core.synthesis.bank import Bank
+from ttacope_core.synthesis.clips import CPU, FIRST_STAMP, FPS, Labelled, Rig, shoot
+from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.layout import Layout, draw_kinds
+from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.shapes.catalogue import TARGETS, Kind
+from ttacope_core.synthesis.shifts import SHIFTS
+
+SWING, TWIST = 0.08, math.radians(20)  # to either side, along and about each axis; metres
+HERTZ = (0.8, 1.4)
+
+
+def render_waving(
+    seed: int, frames: int, kind: Kind | None = None, size: tuple[int, int] = (480, 640)
+) -> Iterator[Labelled]:
+    """About 2 cm and 6 degrees from one frame to the next. The object's id is 1.
+
+    Without a `kind`, seeds go through the categories in turn. Shapes are never training's.
+    """
+    kind = kind or TARGETS[seed % len(TARGETS)]
+    dice, bank = Dice(f"{seed} waving"), Bank(f"waving {seed}", 1, [kind])
+    renderer, layout = Renderer(bank, CPU, seed, 128), Layout(bank, dice, 0.3)
+    layout.add_held(kind)
+    for other in draw_kinds(bank.clutter, dice, 6):
+        layout.add_resting(other)
+    layout.add_room()
+    rig, held = Rig.draw(dice, size, None, SHIFTS["none"]), layout.placed[0]
+    distance = dice(0.4, 0.6) + float(np.linalg.norm(held.size))
+    camera = views.orbit(held.position, distance, dice(-0.5, 0.5), dice(0.1, 0.6))
+    rates = 2 * math.pi * dice.vector(*HERTZ, 6) * np.sign(dice.vector(-1, 1, 6))
+    for index in range(frames):
+        wave = np.sin(rates * index / FPS)
+        turn, centre = (
+            Rotation.from_rotvec(wave[:3] * TWIST).as_matrix(),
+            held.position + wave[3:] * SWING,
+        )
+        moved = [
+            replace(
+                one,
+                rotation=turn @ one.rotation,
+                position=centre + turn @ (one.position - held.position),
+            )
+            for one in layout.placed[:2]
+        ]
+        stamp = FIRST_STAMP + index * 10**9 // FPS
+        frame, labels = shoot(renderer, moved + layout.placed[2:], rig, camera, index, stamp)
+        yield replace(frame, world_from_camera=None), labels

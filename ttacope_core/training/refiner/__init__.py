@@ -1,0 +1,1 @@
+"""Trains the refiner: by imitation on synthetic scenes, or pose-free from masks."""

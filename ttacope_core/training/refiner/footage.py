@@ -1,0 +1,91 @@
+"""Objects in an unlabelled recording: their masks, and the shapes that their tracks accumulate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from ttacope_core.batch import Batch
+from ttacope_core.config import Config
+from ttacope_core.errors import InputError
+from ttacope_core.estimator import Estimator
+from ttacope_core.geometry.images import Images, Masks, box_grid, sample
+from ttacope_core.networks.frozen import inference_dtype
+from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.refinement.actions import Poses
+from ttacope_core.refinement.appearance import Appearance
+from ttacope_core.refinement.boxes import poses_of
+from ttacope_core.refinement.observation import mask_at
+from ttacope_core.refinement.surfels import Shapes
+from ttacope_core.segmentation.segmenter import Segmenter
+from ttacope_core.sources import Source
+from ttacope_core.tracking.tracker import Tracker
+
+MAX_FRAMES, MAX_CLIPPINGS = 400, 2000
+MIN_SCORE = 0.7
+SIDE, WIDTHS_ACROSS = 128, 2.0  # of a clipping, in pixels and in crop widths
+
+
+@dataclass(frozen=True, eq=False)
+class Clippings(Batch):
+    images: Images  # the part of a frame around one object
+    masks: Masks
+    shapes: Shapes
+    estimates: Poses  # the pose network's; episodes start away from them and are not scored by them
+    area: Tensor  # (B,) of the mask, in pixels
+    middle: Tensor  # (B, 2) of the mask, in pixels
+
+
+def clippings_of(sources: Sequence[Source], config: Config) -> Clippings:
+    """From frames spread over the sources, whose labels are never asked for."""
+    estimator, tracker = Estimator(config, NocsNet.load(config.weights.pose)), Tracker()
+    device = estimator.device
+    dtype = inference_dtype(config.precision, device)
+    segmenter = Segmenter(config, estimator.spec.names, device, dtype)
+    total = sum(map(len, sources))
+    stride, keep = math.ceil(total / MAX_FRAMES), 1
+    appearances: dict[int, Appearance] = {}
+    found: list[Clippings] = []
+    frames = tqdm(chain(*sources), "reading", total, leave=False, unit="frame", disable=None)
+    for index, frame in enumerate(frames):
+        if index % (stride * keep):
+            continue
+        estimates, images = estimator.estimate(frame), Images.from_frame(frame, device)
+        with torch.no_grad():
+            masks = segmenter.segment(frame, images, config.filter)[0].masks
+        tracked = tracker.update(frame, estimates.objects, config).objects
+        boxes = {track.id: track.box for track in tracker.tracks}
+        for row, one in zip(estimates.rows, tracked, strict=False):
+            if one.score >= MIN_SCORE:
+                appearance = appearances.setdefault(one.id, Appearance())
+                appearance.add(frame, one, boxes[one.id], (frame.stamp or 0) / 1e9)
+                shape, pose = appearance.shape().to(device), poses_of([boxes[one.id]]).to(device)
+                found.append(_clipping(images, masks[[row]], shape, pose))
+        appearances = {key: value for key, value in appearances.items() if key in boxes}
+        if len(found) > MAX_CLIPPINGS:
+            found, keep = found[::2], keep * 2
+    if not found:
+        names = ", ".join(str(source.path) for source in sources)
+        raise InputError(f"no object was found in {names}, so there is nothing to learn from")
+    return Clippings.concatenate(found)
+
+
+def _clipping(images: Images, masks: Masks, shape: Shapes, pose: Poses) -> Clippings:
+    half = images.focal * (shape.width / pose.centre[:, 2] * WIDTHS_ACROSS / 2)
+    corner = images.project(pose.centre) - half
+    pixels, zoom = box_grid(torch.cat([corner, corner + 2 * half], 1), SIDE), SIDE / (2 * half)
+    clipped = Images(
+        sample(images.color, pixels, "bilinear"),
+        sample(images.depth, pixels, "nearest"),
+        images.focal * zoom,
+        (images.centre - corner) * zoom,
+    )
+    inside = (mask_at(masks, pixels)[0] > 0.5).float()
+    area = inside.sum(1).clamp(min=1)
+    middle = (inside @ pixels.view(-1, 2) / area - corner) * zoom
+    whole = Masks(corner.new_tensor([[0, 0, SIDE, SIDE]]), inside.view(1, SIDE, SIDE))
+    return Clippings(clipped, whole, shape, pose, area, middle)

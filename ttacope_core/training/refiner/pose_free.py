@@ -1,0 +1,84 @@
+"""PFRL's composite optimisation: PPO on new experience, and V-trace on replayed experience."""
+
+import torch
+import torch.nn.functional as F
+from tensordict import TensorDict
+from tensordict.nn import TensorDictModule
+from torch import Tensor, nn
+from torch.distributions import Categorical
+from torchrl.modules import ProbabilisticActor
+from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value.functional import vtrace_advantage_estimate
+
+from ttacope_core.refinement.actions import STOP
+from ttacope_core.refinement.observation import mask_at
+from ttacope_core.refinement.policy import Decision, Policy
+from ttacope_core.training.refiner.footage import Clippings
+from ttacope_core.training.refiner.imitation import PolicyObjective
+from ttacope_core.training.refiner.practice import taken
+from ttacope_core.training.refiner.rollouts import DISCOUNT, Experience, Stretches, look
+
+ENTROPY_WEIGHT, VALUE_WEIGHT, REPLAY_WEIGHT = 0.03, 0.5, 0.5
+REWARD_WEIGHT = 0.5  # of all these, against learning from the mask which pixels are the object's
+
+
+class PoseFree(PolicyObjective):
+    def __init__(self, network: Policy, clippings: Clippings) -> None:
+        super().__init__(network)
+        self._clippings = clippings
+        # One pass of the network serves both losses, so TorchRL is handed its logits.
+        given = TensorDictModule(nn.Identity(), ["given"], ["logits"])
+        actor = ProbabilisticActor(
+            given, ["logits"], distribution_class=Categorical, return_log_prob=True
+        )
+        self._ppo = ClipPPOLoss(actor, None, entropy_coeff=ENTROPY_WEIGHT, functional=False)
+        self._ppo.set_keys(sample_log_prob="before")
+
+    def forward(self, batch: Experience) -> dict[str, Tensor]:
+        both = Stretches.concatenate([batch.fresh, batch.replayed])
+        states = both.states.map(lambda x: x.flatten(0, 1))
+        clippings = taken(self._clippings, states.rows)
+        seen = look(clippings, states)
+        decision = self.decide(seen)
+        observed = mask_at(clippings.masks, seen.pixels)[:, 0] * seen.normals.any(1)
+        belongs = F.binary_cross_entropy_with_logits(decision.belongs, observed)
+        decision = decision.map(lambda x: x.unflatten(0, (len(both), -1)))
+        count = len(batch.fresh)
+        losses = self._on_policy(decision[:count], batch.fresh)
+        losses |= _off_policy(decision[count:], batch.replayed)
+        rewarded = {name: loss * REWARD_WEIGHT for name, loss in losses.items()}
+        return {**rewarded, "belongs": belongs}
+
+    def _on_policy(self, decision: Decision, fresh: Stretches) -> dict[str, Tensor]:
+        columns = {
+            "given": decision.logits[:, :-1, :STOP],
+            "action": fresh.actions,
+            "before": fresh.log_chances,
+            "advantage": _standardized(fresh.advantages)[..., None],
+        }
+        losses = self._ppo(TensorDict(columns, fresh.actions.shape).reshape(-1))
+        return {
+            "ppo": losses["loss_objective"] + losses["loss_entropy"],
+            "value": VALUE_WEIGHT * F.smooth_l1_loss(decision.value[:, :-1], fresh.returns),
+        }
+
+
+def _off_policy(decision: Decision, replayed: Stretches) -> dict[str, Tensor]:
+    log_chances = Categorical(logits=decision.logits[:, :-1, :STOP], validate_args=False).log_prob(
+        replayed.actions
+    )
+    now, then = decision.value[:, :-1], decision.value[:, 1:]
+    columns = (log_chances, replayed.log_chances, now, then, replayed.rewards)
+    never = torch.zeros_like(now, dtype=torch.bool)[..., None]
+    advantages, returns = vtrace_advantage_estimate(
+        DISCOUNT, *(column.detach()[..., None] for column in columns), never
+    )
+    policy = -(log_chances * _standardized(advantages[..., 0])).mean()
+    return {
+        "replay": REPLAY_WEIGHT * (policy + VALUE_WEIGHT * F.smooth_l1_loss(now, returns[..., 0]))
+    }
+
+
+def _standardized(advantages: Tensor) -> Tensor:
+    """Not centred: V-trace gives 0 to an action since given up, which must stay 0."""
+    return advantages / (advantages.square().mean().sqrt() + 1e-3)
