@@ -48,6 +48,23 @@ def test_a_checkpoint_resumes_exactly(pipeline, frames, poses, folder):
     assert (folder / "whole").read_bytes() == (folder / "resumed").read_bytes()
 
 
+def test_an_encoder_that_another_method_trained_is_not_shared(pipeline, frames, poses, folder):
+    paper = pipeline({"adaptation.method": "tta-cope"})
+    unrelated = [replace(frame, stamp=None) for frame in frames]
+    for frame in unrelated[:2]:
+        paper.process(frame)
+    paper.save(folder / "model")
+    default = pipeline()
+    before = poses(default, unrelated[2])
+    default.load(folder / "model")
+    for one in (default, paper):
+        one.configure(one.config.updated({"adaptation.enabled": False}))
+    for frame in unrelated[3:8]:
+        assert poses(default, frame) == poses(paper, frame)
+    default.reset()
+    assert poses(default, unrelated[2]) == before
+
+
 def test_a_checkpoint_brings_its_own_source_and_categories(pipeline, frames, poses, folder):
     other = NocsNet.load()
     other.bins.weight.data *= 1.5

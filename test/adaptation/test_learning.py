@@ -28,7 +28,7 @@ def lesson(source, frames):
 
 
 def learner_for(source, **settings):
-    return Learner(source, Config().updated({"adaptation": settings}), CPU)
+    return Learner(source, Config(precision="full").updated({"adaptation": settings}), CPU)
 
 
 def changed(learner, role):
@@ -47,6 +47,7 @@ def test_steps_lower_the_loss_and_leave_batch_norm_statistics(source, lesson, me
     assert second < first
     assert not any("running" in name for name in changed(learner, "student"))
     assert ("bins.weight" in changed(learner, "student")) == (method != "tent")
+    assert ("encoder.norm.bias" in changed(learner, "student")) == (method != "anchored")
 
 
 def test_the_teacher_follows_eq_4(source, lesson):
@@ -74,7 +75,7 @@ def test_a_step_that_is_not_finite_changes_nothing(source, lesson, batch_norm):
 def test_padding_does_not_change_the_loss(source, lesson):
     learner = learner_for(source)
     plain, padded = (
-        loss_of(x, learner.networks, learner.config) for x in (lesson, lesson.padded(3))
+        loss_of(x, learner.networks_on(x.crops), learner.config) for x in (lesson, lesson.padded(3))
     )
     torch.testing.assert_close(padded, plain, atol=1e-4, rtol=0)
 

@@ -63,7 +63,7 @@ class Adapter:
         # Batch statistics rule out padding, and so a fixed shape.
         graphs = source.FIXED_SHAPES and config.adaptation.batch_norm == "frozen"
         self._step = Replayed(self._learner.step, device, graphs)
-        comparison = partial(compare, self._learner.networks, config.solver.rho)
+        comparison = partial(compare, self._learner.networks_on, config.solver.rho)
         self._compare = Replayed(comparison, device, graphs)
         self._waited = torch.zeros(2, dtype=torch.int64)  # frames since a step; turns since a check
         self._lock = threading.Lock()
@@ -81,6 +81,7 @@ class Adapter:
             if name.startswith(("adam_square.", "steps")) and (saved[name] < 0).any():
                 raise InputError(f"{path} is damaged: '{name}' is negative")
             tensor.copy_(saved[name])
+        adapter._learner.choose_what_learns()
         adapter._count_steps()
         return adapter
 
@@ -105,12 +106,13 @@ class Adapter:
         try:
             earlier, self.handed_over = self.handed_over, self.progress
             learner, settings = self._learner, self._learner.config.adaptation
+            use = partial(estimator.use_weights, same_encoder=learner.holds_encoder)
             if not self.progress.steps:
-                estimator.use_weights(learner.teacher, None)
+                use(learner.teacher, None)
             elif settings.method in ("anchored", "tta-cope") and settings.ensemble_for != "labels":
-                estimator.use_weights(learner.teacher, learner.student)
+                use(learner.teacher, learner.student)
             else:
-                estimator.use_weights(learner.student, None)
+                use(learner.student, None)
             self._stream.follow()
         finally:
             self._lock.release()

@@ -1,5 +1,7 @@
 """Compares the adapted networks with the source network, without labels."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,9 +22,10 @@ SOURCE_SHARE, SHARE, MISNAMED, TURN, SHIFT, RESIZE = range(6)
 
 
 @torch.no_grad()
-def compare(networks: Networks, rho: float, crops: Crops) -> Tensor:
+def compare(networks_on: Callable[[Crops], Networks], rho: float, crops: Crops) -> Tensor:
     """(N, 2, 6): the student and the teacher against the source."""
-    predictions = [net(crops) for net in (networks.source, networks.student, networks.teacher)]
+    networks = networks_on(crops)
+    predictions = [net() for net in (networks.source, networks.student, networks.teacher)]
     fits = fit_poses(crops, predictions, rho)
     sizes = [p.extents * fit.pose.scale[:, None] for p, fit in zip(predictions, fits, strict=True)]
     source, named = fits[0].pose, predictions[0].category.softmax(1)

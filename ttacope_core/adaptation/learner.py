@@ -16,6 +16,7 @@ from torch.optim.adam import adam
 from ttacope_core.adaptation.objectives import FusedLesson, Lesson, Networks, loss_of
 from ttacope_core.config import Config
 from ttacope_core.geometry.crops import Crops
+from ttacope_core.networks.frozen import inference_dtype
 from ttacope_core.networks.nocs import NocsNet, Prediction
 
 WARM_UP = 10  # steps; Adam's first ones would move every weight by the whole learning rate
@@ -33,25 +34,54 @@ class Learner:
             copy.deepcopy(source).to(device).eval().requires_grad_(False) for _ in range(3)
         ]
         self._source, self._student, self._teacher = map(_flattened, nets)
-        self._trained = list(self.student.requires_grad_().parameters())
-        self._mean, self._square = torch.zeros(
-            2, sum(map(torch.numel, self._trained)), device=device
-        )
+        count = sum(map(torch.numel, self.student.parameters()))
+        self._mean, self._square = torch.zeros(2, count, device=device)
         self.steps, self.rejected = torch.zeros((), device=device), torch.zeros((), device=device)
-        self.networks = Networks(
-            *(partial(_predict, net) for net in (self.student, self.teacher, self.source))
-        )
         norms = [module for module in self.student.modules() if isinstance(module, nn.BatchNorm2d)]
         self._affine = {tensor for module in norms for tensor in module.parameters()}
+        in_half = device.type == "cuda" or (
+            config.adaptation.method == "anchored"
+            and inference_dtype(config.precision, device) == torch.bfloat16
+        )
+        self._precision = partial(torch.autocast, device.type, torch.bfloat16, in_half, False)
+        self.choose_what_learns()
+
+    def choose_what_learns(self) -> None:
+        """`anchored` holds the encoder, which then runs once for all three networks.
+
+        A checkpoint of another method may have trained it, and then it goes on learning.
+        """
+        settings = self.config.adaptation
+        encoders = [x.get_submodule("encoder") for x in (self.source, self.student, self.teacher)]
+        states = [encoder.state_dict().values() for encoder in encoders]
+        may_hold = settings.method == "anchored" and settings.batch_norm == "frozen"
+        self.holds_encoder = may_hold and all(
+            source.equal(student) and source.equal(teacher)
+            for source, student, teacher in zip(*states, strict=True)
+        )
+        self.student.requires_grad_()
+        self.student.get_submodule("encoder").requires_grad_(not self.holds_encoder)
+        self._trained = [x for x in _parameters(self.student).values() if x.requires_grad]
+
+    def networks_on(self, crops: Crops) -> Networks:
+        with self._precision():
+            encoded = self.source.encode_image(crops) if self.holds_encoder else None
+
+        def predict(network: NocsNet) -> Prediction:
+            with self._precision():
+                return network(crops, encoded)
+
+        return Networks(*(partial(predict, x) for x in (self.student, self.teacher, self.source)))
 
     def tensors(self) -> dict[str, Tensor]:
         """All of the state, by name. Writing to these tensors changes it."""
         named = {"steps": self.steps, "rejected": self.rejected}
         for role in ("source", "student", "teacher"):
             named |= getattr(self, role).state_dict(prefix=f"{role}.")
-        sizes = [tensor.numel() for tensor in self._trained]
+        parameters = _parameters(self.student)
+        sizes = [tensor.numel() for tensor in parameters.values()]
         for role, vector in (("adam_mean", self._mean), ("adam_square", self._square)):
-            parts = zip(self.student.named_parameters(), vector.split(sizes), strict=True)
+            parts = zip(parameters.items(), vector.split(sizes), strict=True)
             named |= {f"{role}.{name}": part.view_as(like) for (name, like), part in parts}
         return named
 
@@ -66,10 +96,10 @@ class Learner:
     def step(self, lesson: Lesson) -> Tensor:
         """Returns the loss. A step whose gradient is not finite changes nothing."""
         settings = self.config.adaptation
-        weights, statistics = self._student.tensor_split([len(self._mean)])
+        statistics = self._student[len(self._mean) :]
         earlier_statistics = statistics.clone()
         self.student.train(settings.batch_norm == "batch")
-        loss = loss_of(lesson, self.networks, self.config)
+        loss = loss_of(lesson, self.networks_on(lesson.crops), self.config)
         self.student.eval()
         gradient = self._gradient(loss)
         norm = gradient.norm()
@@ -77,6 +107,7 @@ class Learner:
         statistics.copy_(torch.where(taken, statistics, earlier_statistics))
         self.rejected += ~taken
 
+        trained = slice(len(gradient))
         rate = torch.full_like(self.steps, settings.learning_rate)
         if settings.method == "anchored":
             rate = rate * ((self.steps + 1) / WARM_UP).clamp(max=1)
@@ -85,10 +116,10 @@ class Learner:
             gradient /= (norm / MAX_GRADIENT).clamp(min=1)
             self._student.lerp_(self._source, taken * RETURN_RATE)
         adam(
-            [weights],
+            [self._student[trained]],
             [gradient],
-            [self._mean],
-            [self._square],
+            [self._mean[trained]],
+            [self._square[trained]],
             [],
             [self.steps],
             fused=True,
@@ -114,15 +145,14 @@ class Learner:
         return torch.cat([part.reshape(-1) for part in parts])
 
 
-def _predict(network: NocsNet, crops: Crops) -> Prediction:
-    device = crops.image.device.type
-    with torch.autocast(device, torch.bfloat16, device == "cuda", cache_enabled=False):
-        return network(crops)
+def _parameters(network: NocsNet) -> dict[str, Tensor]:
+    """The encoder's come last, so that those which learn are one slice of the vector."""
+    return dict(sorted(network.named_parameters(), key=lambda x: x[0].startswith("encoder.")))
 
 
 def _flattened(network: NocsNet) -> Tensor:
     """One vector behind the parameters, followed by batch norm's statistics."""
-    tensors = [*network.parameters(), *filter(torch.is_floating_point, network.buffers())]
+    tensors = [*_parameters(network).values(), *filter(torch.is_floating_point, network.buffers())]
     vector = parameters_to_vector(tensors)
     vector_to_parameters(vector, tensors)
     return vector

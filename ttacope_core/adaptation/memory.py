@@ -14,6 +14,7 @@ from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, lengt
 from ttacope_core.tracking.fusion import View
 
 CAPACITY, BATCH = 192, 8  # a view takes 0.4 MB
+POINTS = 256  # of a crop's, which are in shuffled order; the rest add cost but little signal
 REPLAYS = 6  # draws that a new view earns; when they are spent, learning waits for new views
 LATER_VIEWS = 2  # that must have found the object in the same place
 MIN_BASELINE = np.radians(15.0)
@@ -42,7 +43,8 @@ class Memory:
             ((commonest, _),) = Counter(kept.found.category for kept in self.views).most_common(1)
             rows = [row for row, kept in enumerate(self.views) if kept.found.category == commonest]
             del self.views[min(self._random.choice(rows, 2))]
-        copy = replace(crops, image=crops.image.half()).map(torch.clone)
+        few = {name: getattr(crops, name)[:, :POINTS] for name in ("pixels", "local", "cloud")}
+        copy = replace(crops, image=crops.image.half(), **few).map(torch.clone)
         self.views.append(Remembered(copy, view, found))
         self.credit = min(self.credit + REPLAYS, CAPACITY * REPLAYS)
 

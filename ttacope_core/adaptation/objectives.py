@@ -22,11 +22,11 @@ BOX_MARGIN = 0.05  # in NOCS, round the box, outside which a point is not the ob
 
 @dataclass(frozen=True)
 class Networks:
-    """Only the student's predictions carry gradients."""
+    """Each predicts for the same crops. Only the student's predictions carry gradients."""
 
-    student: Callable[[Crops], Prediction]
-    teacher: Callable[[Crops], Prediction]
-    source: Callable[[Crops], Prediction]
+    student: Callable[[], Prediction]
+    teacher: Callable[[], Prediction]
+    source: Callable[[], Prediction]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class FusedLesson(Lesson):
 
 
 def loss_of(lesson: Lesson, networks: Networks, config: Config) -> Tensor:
-    student = networks.student(lesson.crops)
+    student = networks.student()
     if isinstance(lesson, FusedLesson):
         return _fused(lesson, student, networks, config)
     return _METHODS[config.adaptation.method](lesson, student, networks, config)
@@ -64,17 +64,17 @@ def _tent(lesson: Lesson, student: Prediction, networks: Networks, config: Confi
 
 def _pl(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
     weights = lesson.weight[:, None].expand_as(student.belongs)
-    return losses.pseudo_label_loss(student, networks.teacher(lesson.crops), weights)
+    return losses.pseudo_label_loss(student, networks.teacher(), weights)
 
 
 def _pl_f(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
-    teacher = networks.teacher(lesson.crops)
+    teacher = networks.teacher()
     (fit,) = fit_poses(lesson.crops, [teacher], config.solver.rho)
     return losses.pseudo_label_loss(student, teacher, fit.inliers * lesson.weight[:, None])
 
 
 def _tta_cope(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
-    teacher = networks.teacher(lesson.crops)
+    teacher = networks.teacher()
     fit = _verdict(lesson, student, teacher, config).fit
     inliers = fit.inliers * lesson.weight[:, None]
     return losses.tta_loss(
@@ -91,7 +91,7 @@ def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: C
     or shrunk, so Eq. 7 alone lets it wander.
     """
     crops, rho = lesson.crops, config.solver.rho
-    teacher, source = networks.teacher(crops), networks.source(crops)
+    teacher, source = networks.teacher(), networks.source()
     fit = _verdict(lesson, student, teacher, config).fit
     (source_fit,) = fit_poses(crops, [source], rho)
     depth = fit.pose.to_nocs(crops.cloud)
@@ -114,7 +114,7 @@ def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: C
 def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
     """Eq. 8 with the fused pose, on all of the object: the outliers are what there is to learn."""
     crops = lesson.crops
-    source = networks.source(crops)
+    source = networks.source()
     (source_fit,) = fit_poses(crops, [source], config.solver.rho)
     depth = lesson.pose.to_nocs(crops.cloud)
     spun = _spun_onto(depth, decode(source.logits), source.belongs.sigmoid())
