@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from adaptation_faults import FAULTS
 from adaptation_report import report
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -34,10 +35,11 @@ def parse() -> argparse.Namespace:
     add("--jobs", type=int, default=1, help="processes, of one thread each")
     add("--budget", type=float, help="seconds after which to stop and report what is finished")
     add("--only", nargs="+", choices=EXPERIMENTS, default=EXPERIMENTS)
-    add("--shifts", nargs="+", choices=SHIFTS, default=list(SHIFTS))
+    add("--shifts", nargs="+", choices=[*SHIFTS, *FAULTS], default=[*SHIFTS, *FAULTS])
     add("--methods", nargs="+", default=["anchored"], help="values of adaptation.method")
     add("--seeds", nargs="+", type=int, default=[1, 2, 3])
     add("--frames", type=int, default=2700, help="in each shifted stream")
+    add("--fps", type=int, default=30, help="of the shifted streams")
     add("--long-frames", type=int, default=10000, help="in each long run")
     add("--size", nargs=2, type=int, default=[480, 640], metavar=("HEIGHT", "WIDTH"))
     add("--detect", action="store_true", help="use the segmenter's masks on synthetic streams")

@@ -47,19 +47,22 @@ def _gains(scores: Iterable[dict[str, Any]], method: str, kind: str, metric: str
 
 def _shifts(by_shift: dict[str, Runs]) -> str:
     rows = []
-    for shift, runs in by_shift.items():
+    shifted = [run for shift, runs in by_shift.items() if shift != "none" for run in runs]
+    for shift, runs in (by_shift | ({"all but none": shifted} if shifted else {})).items():
         whole, late = ([run[part] for run in runs] for part in ("whole", "second_half"))
         for method in _methods(runs[0]):
             names = [
                 f"{name}/{kind}" for kind in ("single", "published") for name in (FIXED, method)
             ]
             gains = _gains(whole, method, "single", "5deg5cm")
+            seeds = np.array([run["arguments"][0] for run in runs])
+            by_seed = ", ".join(f"{gains[seeds == seed].mean():+.1f}" for seed in np.unique(seeds))
             rows.append(
                 [
                     shift,
                     method,
                     *(np.mean([one[name]["5deg5cm"] for one in whole]) for name in names),
-                    f"{gains.mean():+.1f} ({', '.join(f'{gain:+.1f}' for gain in gains)})",
+                    f"{gains.mean():+.1f} ({by_seed})",
                     f"{_gains(late, method, 'single', '5deg5cm').mean():+.1f}",
                     f"{_gains(whole, method, 'single', 'iou75').mean():+.1f}",
                     sum(run["status"][method]["rollbacks"] for run in runs),
@@ -137,9 +140,9 @@ def _moved(runs: Runs) -> str:
 def _plot(by_shift: dict[str, Runs], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    columns = min(len(by_shift), 4)
+    columns = min(len(by_shift), 5)
     rows = -(-len(by_shift) // columns)
-    figure = Figure(figsize=(max(3 * columns, 6), 2.5 * rows + 0.6), layout="constrained")
+    figure = Figure(figsize=(max(2.5 * columns, 6), 2.2 * rows + 0.6), layout="constrained")
     for place, (shift, runs) in enumerate(by_shift.items(), 1):
         axes = figure.add_subplot(rows, columns, place, title=shift)
         frames = list(runs[0]["over_time"])

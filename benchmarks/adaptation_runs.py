@@ -28,7 +28,9 @@ class Comparison:
     """The same frames through a pipeline that does not adapt, and through one for each method."""
 
     def __init__(self, options: Namespace, **settings: Any) -> None:
-        config = Config(device=options.device).updated(dict(options.set)).updated(settings)
+        # Masks are otherwise followed only while adapting, which would count as a gain or a loss.
+        settings = {"tracking.follow_masks": "never", **dict(options.set), **settings}
+        config = Config(device=options.device).updated(settings)
         self.pipelines = {FIXED: Pipeline(config.updated({"adaptation.enabled": False}))}
         for method in options.methods:
             self.pipelines[method] = Pipeline(config.updated({"adaptation.method": method}))
@@ -65,7 +67,7 @@ def _streams(options: Namespace, seed: int) -> Streams:
 
 
 def shifted(options: Namespace, seed: int, shift: str) -> dict[str, Any]:
-    stream = _streams(options, seed).shifted(shift, options.frames)
+    stream = _streams(options, seed).shifted(shift, options.frames, options.fps)
     if options.no_odometry:
         stream = ((replace(frame, world_from_camera=None), labels) for frame, labels in stream)
     comparison = Comparison(options)

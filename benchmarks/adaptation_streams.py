@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from adaptation_faults import FAULTS
 from scipy.spatial.transform import Rotation
 
 from ttacope_core.synthesis import clips, views
@@ -29,8 +30,13 @@ class Streams:
     size: tuple[int, int]
     device: torch.device
 
-    def shifted(self, shift: str, frames: int) -> Iterator[Labelled]:
-        return self._with_odometry(self._clip(0, frames, shift=shift, scene_frames=SCENE_FRAMES))
+    def shifted(self, shift: str, frames: int, fps: int) -> Iterator[Labelled]:
+        fault, random = FAULTS.get(shift), np.random.default_rng(self.seed)
+        clip = self._clip(
+            0, frames, shift="none" if fault else shift, scene_frames=SCENE_FRAMES, fps=fps
+        )
+        for frame, labels in self._with_odometry(clip):
+            yield replace(frame, depth=fault(frame.depth, random)) if fault else frame, labels
 
     def long_run(self, frames: int) -> Iterator[Labelled]:
         """No shift: work, a stare at one object, an empty table, garbage depth, and work again."""
