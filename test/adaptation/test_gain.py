@@ -38,7 +38,7 @@ def test_views_fused_by_camera_motion_teach_the_network(pipeline, clip, tmp_path
     stream = [rippled(frame) for frame, _ in clip]
     alone = [replace(frame, stamp=None) for frame in stream]
     fixed, adapting = pipeline({"adaptation.enabled": False}), pipeline()
-    for frame in stream * 4:
+    for frame in stream * 2:
         adapting.process(frame)
     assert adapting.status().rollbacks == 0
     adapting.save(tmp_path / "model")

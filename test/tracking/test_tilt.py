@@ -1,10 +1,13 @@
 """What fusion makes of a tilt: scripted sightings over a table whose depth is computed."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from ttacope_core import Config, Frame, ObjectPose
+from ttacope_core.tracking.support import Surfaces
 from ttacope_core.tracking.tracker import Tracker
 
 K = np.array([[150, 0, 79.5], [0, 150, 59.5], [0, 0, 1]])
@@ -56,3 +59,17 @@ def test_an_object_with_unsteady_estimates_is_stood_on_the_table(true):
 @pytest.mark.parametrize(("true", "noise"), [(4, 0.5), (12, 2), (90, 2)])
 def test_an_object_that_really_leans_or_lies_is_left_so(true, noise):
     assert published_error(true, noise=noise) < 1.5
+
+
+def test_degenerate_depth_gives_a_unit_normal_or_none():
+    random, shape, found = np.random.default_rng(0), COLOR.shape[:2], 0
+    rows, columns = np.indices(shape)
+    kept = [rows == 70, rows == columns, rows < 0, rows >= 0, random.random(shape) < 0.002]
+    for mask, depth in product(kept, (0.7, 1e-6, random.uniform(0.6, 0.8, shape))):
+        surfaces = Surfaces(Frame(COLOR, depth * mask, K))
+        for x, _, z in Rotation.random(30, random_state=0).as_matrix().transpose(0, 2, 1):
+            for distance in (0, 0.65):
+                normal = surfaces.normal_under(np.array([[0, 0, distance], z, x, SIZE]))
+                assert normal is None or np.linalg.norm(normal) == pytest.approx(1)
+                found += normal is not None
+    assert found
