@@ -10,7 +10,7 @@ import numpy as np
 IN_A_NEW_PROCESS = """
 import pickle, sys
 from ttacope_core import Config, Pipeline
-pipeline = Pipeline(Config(device="cpu").updated({"adaptation.enabled": False}))
+pipeline = Pipeline(Config(device="cpu", precision="full").updated({"adaptation.enabled": False}))
 pipeline.load(sys.argv[1])
 pickle.dump([pipeline.process(frame) for frame in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
 """
@@ -37,7 +37,8 @@ def mean_tilt(clip, results):
 def test_views_fused_by_camera_motion_teach_the_network(pipeline, clip, tmp_path):
     stream = [rippled(frame) for frame, _ in clip]
     alone = [replace(frame, stamp=None) for frame in stream]
-    fixed, adapting = pipeline({"adaptation.enabled": False}), pipeline()
+    exact = {"precision": "full"}  # so that the result does not depend on the kind of CPU
+    fixed, adapting = pipeline(exact | {"adaptation.enabled": False}), pipeline(exact)
     for frame in stream * 2:
         adapting.process(frame)
     assert adapting.status().rollbacks == 0
