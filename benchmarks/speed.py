@@ -7,7 +7,6 @@ The node's times come from node_latency.py.
 
 import argparse
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
@@ -36,6 +35,13 @@ from ttacope_core.synthesis.shifts import SHIFTS
 CASES = [((480, 640), 6), ((480, 640), 1), ((480, 640), 20), ((720, 1280), 6), ((720, 1280), 20)]
 PARTS = ("python", "baseline", "command", "memory")
 VIEWS = 24
+# The child reports its own peak, as the one that getrusage gives includes this process's.
+COMMAND = """
+import sys, ttacope_core.cli
+code = ttacope_core.cli.main()
+print(open("/proc/self/status").read())
+sys.exit(code)
+"""
 
 
 def scene(size: tuple[int, int], count: int, device: torch.device) -> list[Frame]:
@@ -126,12 +132,10 @@ def python_row(frames: list[Frame], config: Config, count: int) -> dict[str, str
 
 def run_command(path: Path, device: str) -> int:
     """Returns the peak resident memory of `ttacope run`, in bytes."""
-    command = [sys.executable, "-m", "ttacope_core", "run", str(path), "--device", device]
-    process = subprocess.Popen([*command, "--output", f"{path}.jsonl"], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return usage.ru_maxrss * 1024
+    arguments = ["run", str(path), "--device", device, "--output", f"{path}.jsonl"]
+    command = [sys.executable, "-c", COMMAND, *arguments]
+    status = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
 def memory_row(frames: list[Frame], device: str, count: int) -> dict[str, str]:
