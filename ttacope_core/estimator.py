@@ -1,4 +1,4 @@
-"""One frame's poses, from that frame alone: masks, crops, both networks and their ensemble."""
+"""One frame's poses, before tracking: masks, crops, both networks and their ensemble."""
 
 import ctypes
 import platform
