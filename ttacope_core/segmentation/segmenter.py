@@ -40,8 +40,8 @@ class Segmenter:
         if config.segmenter.kind == "torchvision":
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
-        integers = config.precision == "auto"
-        self._network = Frozen(MaskRcnn.load(weights), device, dtype, integers).network
+        # Not in 8 bits: their rounding shakes the boxes, and with them the poses.
+        self._network = Frozen(MaskRcnn.load(weights), device, dtype).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
         self._find = Replayed(self._find_in, device, True, urgent=True)
