@@ -14,7 +14,7 @@ from ttacope_core.refinement.policy import Policy
 from ttacope_core.refinement.surfels import Shapes
 from ttacope_core.replay import Replayed
 
-MAX_ACTIONS = 80
+MAX_ACTIONS = 160
 MEMORY = 8  # actions: an episode that comes back to where it was so lately is going in circles
 SEEN_THROUGH = 0.1  # crop widths
 # On a GPU, groups are padded so that few graphs are recorded, and the host looks only now and then.

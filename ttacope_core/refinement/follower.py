@@ -24,7 +24,7 @@ from ttacope_core.refinement.voting import vote
 from ttacope_core.tracking.box import CENTRE, SIZE, length
 from ttacope_core.tracking.track import Track
 
-MAX_FOLLOWED = 8
+MAX_FOLLOWED, MAX_ACTIONS = 8, 80  # which bound a frame's time
 # One doubtful detection must not be kept alive.
 SURE_SCORE, SURE_SIGHTINGS = 0.7, 3
 MIN_TRUST, MIN_IN_VIEW, MAX_CONTRADICTED = 0.7, 0.015, 0.5
@@ -84,14 +84,16 @@ class Follower:
         device = self._refiner.device
         images, shapes = Images.from_frame(frame, device), self._shapes(tracks)
         starts = expected(tracks, time).to(device)
-        ended = self._refiner.refine(images, no_masks(len(tracks), device), shapes, starts)
+        ended = self._refiner.refine(
+            images, no_masks(len(tracks), device), shapes, starts, MAX_ACTIONS
+        )
         ended, found = ended.to(torch.device("cpu")), list[Track]()
         may_vote = True  # once a frame, which bounds the frame's time
         for row, track in enumerate(tracks):
             if not (is_found := _settle(track, ended[[row]], taken + found, time)) and may_vote:
                 may_vote, shape = False, shapes[[row]]
                 start = vote(self._refiner, images, shape, starts[[row]])
-                again = self._refiner.refine(images, no_masks(1, device), shape, start)
+                again = self._refiner.refine(images, no_masks(1, device), shape, start, MAX_ACTIONS)
                 is_found = _settle(track, again.to(torch.device("cpu")), taken + found, time)
             if is_found:
                 found.append(track)
@@ -108,6 +110,7 @@ class Follower:
                 masks.to(device),
                 self._shapes(tracks),
                 starts.to(device),
+                MAX_ACTIONS,
             ).to(torch.device("cpu"))
             for row, track in enumerate(tracks):
                 if is_trusted(ended[[row]]):

@@ -22,11 +22,11 @@ SHIFT_UNIT = 0.022  # crop widths that count as much as one step of a turn
 
 
 class PolicyObjective(Objective[Policy, Any]):
-    def decide(self, seen: Observation) -> Decision:
+    def decide(self, seen: Observation, policy: Policy | None = None) -> Decision:
         device = seen.image.device
         is_fast = inference_dtype("auto", device) != torch.float32
         with torch.autocast(device.type, torch.bfloat16, enabled=is_fast):
-            return self.network(seen)
+            return (policy or self.network)(seen)
 
 
 class Imitation(PolicyObjective):

@@ -19,12 +19,15 @@ from ttacope_core.training.refiner.practice import taken
 from ttacope_core.training.refiner.rollouts import DISCOUNT, Experience, Stretches, look
 
 ENTROPY_WEIGHT, VALUE_WEIGHT, REPLAY_WEIGHT = 0.03, 0.5, 0.5
+ANCHOR_WEIGHT = 10.0
 REWARD_WEIGHT = 0.5  # of all these, against learning from the mask which pixels are the object's
 
 
 class PoseFree(PolicyObjective):
-    def __init__(self, network: Policy, clippings: Clippings) -> None:
+    def __init__(self, network: Policy, clippings: Clippings, anchor: Policy | None = None) -> None:
+        """A trained `anchor` is stayed close to, since masks say less than its poses did."""
         super().__init__(network)
+        self._anchor = anchor.requires_grad_(False) if anchor else None
         self._clippings = clippings
         # One pass of the network serves both losses, so TorchRL is handed its logits.
         given = TensorDictModule(nn.Identity(), ["given"], ["logits"])
@@ -42,12 +45,15 @@ class PoseFree(PolicyObjective):
         decision = self.decide(seen)
         observed = mask_at(clippings.masks, seen.pixels)[:, 0] * seen.normals.any(1)
         belongs = F.binary_cross_entropy_with_logits(decision.belongs, observed)
+        held = (
+            {"anchor": _strayed(decision, self.decide(seen, self._anchor))} if self._anchor else {}
+        )
         decision = decision.map(lambda x: x.unflatten(0, (len(both), -1)))
         count = len(batch.fresh)
         losses = self._on_policy(decision[:count], batch.fresh)
         losses |= _off_policy(decision[count:], batch.replayed)
         rewarded = {name: loss * REWARD_WEIGHT for name, loss in losses.items()}
-        return {**rewarded, "belongs": belongs}
+        return {**rewarded, **held, "belongs": belongs}
 
     def _on_policy(self, decision: Decision, fresh: Stretches) -> dict[str, Tensor]:
         columns = {
@@ -77,6 +83,11 @@ def _off_policy(decision: Decision, replayed: Stretches) -> dict[str, Tensor]:
     return {
         "replay": REPLAY_WEIGHT * (policy + VALUE_WEIGHT * F.smooth_l1_loss(now, returns[..., 0]))
     }
+
+
+def _strayed(decision: Decision, anchor: Decision) -> Tensor:
+    steps = F.smooth_l1_loss(decision.steps.asinh(), anchor.steps.asinh(), beta=0.1)
+    return ANCHOR_WEIGHT * (steps + F.mse_loss(decision.trust.sigmoid(), anchor.trust.sigmoid()))
 
 
 def _standardized(advantages: Tensor) -> Tensor:

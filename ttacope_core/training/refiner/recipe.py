@@ -57,7 +57,10 @@ def reinforce(
         seeded(recipe, ranks, progress)
         policy = _policy(recipe, files, progress, ranks.device)
         clippings = clippings_of(sources, config)
-        objective = PoseFree(policy, clippings)
+        anchor = None
+        if recipe.init != "random":
+            anchor = starting_network(Policy, policy.spec, recipe.init).to(ranks.device)
+        objective = PoseFree(policy, clippings, anchor)
         batches = experience(objective.decide, clippings, recipe.batch or BATCH)
         files.folder.mkdir(parents=True, exist_ok=True)
         train(objective, batches, budget, files, progress, ranks)
