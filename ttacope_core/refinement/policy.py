@@ -1,8 +1,8 @@
 """The network that picks an action.
 
 A small U-Net says which pixels are the object's and where each belongs on the shape. These are
-pooled into a motion, and each action's logit is how far it goes that way. A head that could add to
-the logits was measured, and made fewer episodes converge.
+pooled into a motion, and each action's logit is how far it goes that way. No head adds to the
+logits, as fewer episodes then converge.
 """
 
 from dataclasses import dataclass
