@@ -44,7 +44,7 @@ def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CRO
     source = images.project(source_rays.permute(0, 2, 3, 1))
     depth = sample(images.depth, source, "nearest") / source_rays[:, 2:].clamp(min=1e-4)
     xyz = rays * depth
-    mask = _sample_masks(masks, source)
+    mask = sample_masks(masks, source) > 0.5
 
     pixels, count = _pick_points(mask & (depth > 0))
     cloud = xyz.flatten(2).gather(2, pixels[:, None].expand(-1, 3, -1))
@@ -53,7 +53,7 @@ def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CRO
     local = (xyz - middle[..., None]) / width.view(-1, 1, 1, 1)
     near = ((depth > 0) & (local.abs().amax(1, keepdim=True) < REACH)).float()
     across, down = (local.roll(-2, axis) - local.roll(2, axis) for axis in (3, 2))
-    normals = unit_channels(_cross_channels(across, down))
+    normals = unit_channels(cross_channels(across, down))
     color = normalized_color(sample(images.color, source, "bilinear"))
     return Crops(
         image=torch.cat([color, local * (near * GAIN), normals * near, near, mask.float()], 1),
@@ -72,9 +72,17 @@ def unit_channels(vectors: Tensor) -> Tensor:
     return vectors * (vectors * vectors).sum(1, keepdim=True).clamp(min=1e-24).rsqrt()
 
 
-def _cross_channels(a: Tensor, b: Tensor) -> Tensor:
+def cross_channels(a: Tensor, b: Tensor) -> Tensor:
     """torch.linalg.cross along dimension 1, which a CPU does not vectorise."""
     return (a * b.roll(-1, 1) - a.roll(-1, 1) * b).roll(-1, 1)
+
+
+def facing(points: Tensor) -> Tensor:
+    """`camera_from_crop` (N, 3, 3) of a camera turned to face each point (N, 3)."""
+    forward = F.normalize(points)
+    x, _, z = forward.unbind(1)
+    right = F.normalize(torch.stack([z, torch.zeros_like(z), -x], 1))
+    return torch.stack([right, torch.linalg.cross(forward, right), forward], 2)
 
 
 def _face_objects(images: Images, masks: Masks) -> tuple[Tensor, Tensor]:
@@ -85,10 +93,7 @@ def _face_objects(images: Images, masks: Masks) -> tuple[Tensor, Tensor]:
     ]
     inside = masks.maps.flatten(1)[..., None] > 0.5
     low, high = _bounds(plane, inside)
-    forward = F.normalize(F.pad((low + high) / 2, (0, 1), value=1.0))
-    x, _, z = forward.unbind(1)
-    right = F.normalize(torch.stack([z, torch.zeros_like(z), -x], 1))
-    camera_from_crop = torch.stack([right, torch.linalg.cross(forward, right), forward], 2)
+    camera_from_crop = facing(F.pad((low + high) / 2, (0, 1), value=1.0))
     rays = F.pad(plane, (0, 1), value=1.0) @ camera_from_crop
     low, high = _bounds(rays[..., :2] / rays[..., 2:].clamp(min=0.05), inside)
     half_tan = (high - low).norm(dim=1) * (MARGIN / 2 * side / (side - 1))
@@ -100,10 +105,11 @@ def _bounds(plane: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
     return torch.where(inside, plane, far).amin(1), torch.where(inside, plane, -far).amax(1)
 
 
-def _sample_masks(masks: Masks, pixels: Tensor) -> Tensor:
+def sample_masks(masks: Masks, pixels: Tensor) -> Tensor:
+    """(N, 1, h, w) in 0..1, at pixels (N, h, w, 2) of the image."""
     corner, opposite = masks.boxes[:, None, None].chunk(2, -1)
     cells = (pixels - corner) * (masks.maps.shape[-1] / (opposite - corner).clamp(min=1e-3))
-    return sample(masks.maps[:, None], cells, "bilinear") > 0.5
+    return sample(masks.maps[:, None], cells, "bilinear")
 
 
 def _pick_points(usable: Tensor) -> tuple[Tensor, Tensor]:

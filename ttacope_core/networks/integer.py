@@ -1,4 +1,4 @@
-"""Convolutions in 8-bit integers, which a CPU with VNNI runs twice as fast as bfloat16 ones.
+"""Convolutions in 8-bit integers, which a CPU with VNNI runs faster than bfloat16 ones.
 
 Each input is scaled by its own range, so there is nothing to calibrate, whatever the weights.
 """

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ttacope_core.batch import Batch
+from ttacope_core.geometry.crops import facing
 
 TURN, SHIFT = math.radians(2.5), 0.004  # one step, in radians and metres
 # Actions 0 to 5 go forward and 6 to 11 back: three turns, then three shifts.
@@ -22,10 +23,7 @@ class Poses(Batch):
     @property
     def camera_from_crop(self) -> Tensor:
         """(N, 3, 3) of a camera turned to face each object."""
-        forward = F.normalize(self.centre)
-        x, _, z = forward.unbind(1)
-        right = F.normalize(torch.stack([z, torch.zeros_like(z), -x], 1))
-        return torch.stack([right, torch.linalg.cross(forward, right), forward], 2)
+        return facing(self.centre)
 
     def moved(self, steps: Tensor) -> "Poses":
         """After (N, 6) steps: turns about the object's own axes, then shifts along the crop's.

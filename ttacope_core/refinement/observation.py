@@ -7,7 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ttacope_core.batch import Batch
-from ttacope_core.geometry.crops import normalized_color, unit_channels
+from ttacope_core.geometry.crops import (
+    cross_channels,
+    normalized_color,
+    sample_masks,
+    unit_channels,
+)
 from ttacope_core.geometry.images import Images, Masks, cell_centres, grid_of, sample
 from ttacope_core.refinement.actions import Poses
 from ttacope_core.refinement.rendering import SIDE, render
@@ -41,9 +46,7 @@ def no_masks(count: int, device: torch.device) -> Masks:
 
 def mask_at(masks: Masks, pixels: Tensor) -> Tensor:
     """(N, 1, P) in 0..1."""
-    corner, opposite = masks.boxes[:, None, None].chunk(2, -1)
-    cells = (pixels - corner) / (opposite - corner).clamp(min=1e-3) * masks.maps.shape[-1]
-    return sample(masks.maps[:, None], cells, "bilinear").flatten(2)
+    return sample_masks(masks, pixels).flatten(2)
 
 
 def observe(images: Images, masks: Masks, shapes: Shapes, poses: Poses) -> Observation:
@@ -117,9 +120,4 @@ def _squashed(values: Tensor, scale: float) -> Tensor:
 def _normals(points: Tensor) -> Tensor:
     image = points.unflatten(2, (SIDE, SIDE))
     across, down = (image.roll(-1, axis) - image.roll(1, axis) for axis in (3, 2))
-    return unit_channels(cross(across.flatten(2), down.flatten(2)))
-
-
-def cross(first: Tensor, second: Tensor) -> Tensor:
-    """Along dimension 1, where torch.linalg.cross does not use a CPU's vector units."""
-    return (first * second.roll(-1, 1) - first.roll(-1, 1) * second).roll(-1, 1)
+    return unit_channels(cross_channels(across.flatten(2), down.flatten(2)))

@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.refinement.observation import Observation, cross
+from ttacope_core.geometry.crops import cross_channels
+from ttacope_core.refinement.observation import Observation
 
 DAMPING = (0.002, 0.02)  # of turns and shifts, against weights of about 1 a pixel
 HELD = 1e4  # the damping of a turn that changes nothing
@@ -26,7 +27,7 @@ def rigid_motion(seen: Observation, flow: Tensor, weights: Tensor) -> Tensor:
     pull = (levers @ ((weights[:, :3] * flow) @ points.mT)[..., None]).sum(1)
 
     gaps = (seen.offsets * seen.normals).sum(1, keepdim=True)
-    planes = torch.cat([cross(seen.points, seen.normals), seen.normals, gaps], 1)
+    planes = torch.cat([cross_channels(seen.points, seen.normals), seen.normals, gaps], 1)
     system = torch.cat([stiffness + damping + spin * seen.spins.view(-1, 1, 1), pull], 2)
     return _solved(system + (planes[:, :6] * weights[:, 3:]) @ planes.mT)
 
