@@ -42,6 +42,8 @@ class Clippings(Batch):
 
 def clippings_of(sources: Sequence[Source], config: Config) -> Clippings:
     """From frames spread over the sources, whose labels are never asked for."""
+    # The estimator's rows must be those of the masks that are found afresh below.
+    config = config.updated({"tracking.follow_masks": "never"})
     estimator, tracker = Estimator(config, NocsNet.load(config.weights.pose)), Tracker()
     device = estimator.device
     dtype = inference_dtype(config.precision, device)
