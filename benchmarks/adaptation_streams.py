@@ -10,10 +10,10 @@ from adaptation_faults import FAULTS
 from scipy.spatial.transform import Rotation
 
 from ttacope_core.synthesis import clips, views
-from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.clips import Labelled
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import TARGETS
 from ttacope_core.synthesis.shifts import SHIFTS
 
@@ -67,20 +67,22 @@ class Streams:
         return clips.render_clip(seed, frames, size=self.size, device=self.device, **options)
 
     def _still(self, frames: int, objects: int, move: bool = False) -> Iterator[Labelled]:
-        dice = Dice(f"still {self.seed}")
-        bank = Bank(
+        rng = Rng(f"still {self.seed}")
+        library = ShapeLibrary(
             f"still {self.seed}", 2, [kind for kind in TARGETS if kind.name in IN_VIEW[::2]]
         )
-        renderer = Renderer(bank, self.device, self.seed, 256, None)
-        placed = list(clips.table_scene(bank, dice, objects, 0, False, SHIFTS["none"]).placed)
-        rig = clips.Rig.draw(dice, self.size, None, SHIFTS["none"])
+        renderer = Renderer(library, self.device, self.seed, 256, None)
+        placed = list(clips.table_scene(library, rng, objects, 0, False, SHIFTS["none"]).placed)
+        rig = clips.Rig.draw(rng, self.size, None, SHIFTS["none"])
         camera = views.orbit(np.array([0, 0, 0.04]), 0.8, 0.0, 0.65, 0.0)
         for index in range(frames):
             if move and index == MOVE_FRAME:
                 outward = placed[0].position * [1, 1, 0]
                 step = outward / np.linalg.norm(outward) * MOVE_METRES
                 placed[0] = replace(placed[0], position=placed[0].position + step)
-            yield clips.shoot(renderer, placed, rig, camera, index, (index + 1) * NANOSECONDS)
+            yield clips.render_frame(
+                renderer, placed, rig, camera, index, (index + 1) * NANOSECONDS
+            )
 
     def _garbled(self, stream: Iterable[Labelled]) -> Iterator[Labelled]:
         """By turns of a second: random depth, heavy noise, and another place's depth."""

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ttacope_core.cli.video import annotated_video
-from ttacope_core.drawing import annotate
 from ttacope_core.sources import open_source
 from ttacope_core.sources.writers import write_bag, write_folder
 from ttacope_core.synthesis.demo import demo_clip
+from ttacope_core.visualization.drawing import annotate
 
 FRAMES = 40
 

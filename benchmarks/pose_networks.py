@@ -15,7 +15,7 @@ from ttacope_core.evaluation.tables import table
 from ttacope_core.geometry.crops import crop_objects
 from ttacope_core.geometry.images import Masks
 from ttacope_core.networks.nocs import NocsNet, decode
-from ttacope_core.synthesis.bank import Bank
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.shapes.catalogue import TARGETS
 from ttacope_core.training.examples import NOT_A_TARGET, Closeups
@@ -26,8 +26,8 @@ SEED, BATCH, MIN_PIXELS, RHO = "held out", 8, 500, 0.05
 
 
 def unseen(count: int) -> Closeups:
-    bank = Bank(SEED, 50, TARGETS)
-    batches = Synthetic(bank, Renderer(bank, torch.device("cpu"), SEED, 150), 0).closeups(
+    library = ShapeLibrary(SEED, 50, TARGETS)
+    batches = Synthetic(library, Renderer(library, torch.device("cpu"), SEED, 150), 0).closeups(
         BATCH, SEED
     )
     kept: list[Closeups] = []

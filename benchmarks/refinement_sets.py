@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ttacope_core.config import Config
-from ttacope_core.estimator import pick_device
+from ttacope_core.estimation.estimator import pick_device
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.objects import SYMMETRIES, ObjectPose
@@ -24,9 +24,9 @@ from ttacope_core.refinement.surfels import Shapes
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.sources import open_source
 from ttacope_core.sources.writers import write_folder
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.waving import render_waving
 from ttacope_core.tracking.box import box_of
 from ttacope_core.training.refiner.cases import Cases, draw_cases
@@ -41,10 +41,10 @@ Method = Callable[[Images, Masks, Shapes, Poses], Poses]
 @cache
 def synthetic_cases(seed: str, count: int, mesh: bool) -> list[Cases]:
     """One view each of objects that training never drew; the shape is made from other views."""
-    bank, dice = Bank(f"benchmark {seed}", 40), Dice(f"benchmark {seed}")
-    renderer = Renderer(bank, CPU, f"benchmark {seed}", 256)
+    library, rng = ShapeLibrary(f"benchmark {seed}", 40), Rng(f"benchmark {seed}")
+    renderer = Renderer(library, CPU, f"benchmark {seed}", 256)
     torch.manual_seed(0)
-    cases = [draw_cases(bank, renderer, dice, float(mesh))[:1] for _ in range(count)]
+    cases = [draw_cases(library, renderer, rng, float(mesh))[:1] for _ in range(count)]
     return [Cases.concatenate(cases[i : i + AT_ONCE]) for i in range(0, count, AT_ONCE)]
 
 

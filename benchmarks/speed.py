@@ -25,11 +25,11 @@ from ttacope_core import Config, Frame, Pipeline
 from ttacope_core.evaluation.tables import table
 from ttacope_core.sources.writers import write_bag, write_folder
 from ttacope_core.synthesis import views
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.clips import FPS, Rig, shoot
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.clips import FPS, Rig, render_frame
 from ttacope_core.synthesis.layout import Layout
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shifts import SHIFTS
 
 CASES = [((480, 640), 6), ((480, 640), 1), ((480, 640), 20), ((720, 1280), 6), ((720, 1280), 20)]
@@ -46,18 +46,20 @@ sys.exit(code)
 
 def scene(size: tuple[int, int], count: int, device: torch.device) -> list[Frame]:
     """Objects in rows, so that all are in sight, from a camera that swings to and fro."""
-    dice, bank = Dice("speed"), Bank("speed", 6)
-    kinds = itertools.cycle(kind for kind in bank.targets if kind.name != "laptop")
-    layout, across = Layout(bank, dice, 0.5), min(count, 5 if count > 6 else 3)
+    rng, library = Rng("speed"), ShapeLibrary("speed", 6)
+    kinds = itertools.cycle(kind for kind in library.targets if kind.name != "laptop")
+    layout, across = Layout(library, rng, 0.5), min(count, 5 if count > 6 else 3)
     for index in range(count):
         row, column = divmod(index, across)
         spot = (0.2 * (row - (count - 1) // across / 2), 0.2 * (column - (across - 1) / 2))
         layout.add_resting(next(kinds), "upright", spot)
     layout.add_room()
-    renderer, rig = Renderer(bank, device, 0, 64), Rig.draw(dice, size, "stereo", SHIFTS["none"])
+    renderer, rig = Renderer(library, device, 0, 64), Rig.draw(rng, size, "stereo", SHIFTS["none"])
     distance, swing = 1.35 if count > 6 else 0.9, np.linspace(-0.3, 0.3, VIEWS)
     poses = [views.orbit(np.zeros(3), distance, azimuth, 0.95) for azimuth in swing]
-    frames = [shoot(renderer, layout.placed, rig, pose, 0, i)[0] for i, pose in enumerate(poses)]
+    frames = [
+        render_frame(renderer, layout.placed, rig, pose, 0, i)[0] for i, pose in enumerate(poses)
+    ]
     return frames + frames[-2:0:-1]
 
 

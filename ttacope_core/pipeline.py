@@ -10,14 +10,14 @@ from pathlib import Path
 import torch
 from typing_extensions import Self
 
-from ttacope_core import tensor_file
 from ttacope_core.adaptation.adapter import Adapter
 from ttacope_core.adaptation.autosave import Autosave
 from ttacope_core.adaptation.worker import Worker
 from ttacope_core.config import Config, is_start_only
 from ttacope_core.errors import InputError
-from ttacope_core.estimator import Estimates, Estimator
+from ttacope_core.estimation.estimator import Estimates, Estimator
 from ttacope_core.frame import Frame
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.follower import Follower

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from ttacope_core.compute.threads import share_the_cores
 from ttacope_core.errors import InputError
-from ttacope_core.threads import share_the_cores
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

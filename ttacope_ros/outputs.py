@@ -13,9 +13,9 @@ from ttacope.msg import ObjectPoseArray
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
-from ttacope_core.drawing import annotate
 from ttacope_core.frame import Frame
 from ttacope_core.objects import ObjectPose
+from ttacope_core.visualization.drawing import annotate
 from ttacope_ros import conversions
 from ttacope_ros.markers import to_markers
 from ttacope_ros.settings import NodeConfig

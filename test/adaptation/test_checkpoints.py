@@ -9,8 +9,9 @@ from dataclasses import replace
 import pytest
 from safetensors.torch import save_file
 
-from ttacope_core import InputError, tensor_file
+from ttacope_core import InputError
 from ttacope_core.checkpoint import CheckpointStore
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
 
 ROOMY = 10**10

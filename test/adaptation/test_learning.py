@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from ttacope_core import Config, tensor_file
+from ttacope_core import Config
 from ttacope_core.adaptation import repeats
 from ttacope_core.adaptation.learner import Learner
 from ttacope_core.adaptation.objectives import Lesson, loss_of
-from ttacope_core.estimator import Estimator
+from ttacope_core.estimation.estimator import Estimator
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
 
 CPU = torch.device("cpu")

@@ -9,9 +9,9 @@ import torch
 from ttacope_core import Config, Pipeline
 from ttacope_core.adaptation.learner import Learner
 from ttacope_core.adaptation.objectives import Lesson
-from ttacope_core.estimator import FEW, Estimator
+from ttacope_core.compute.graphs import CudaGraphFunction
+from ttacope_core.estimation.estimator import FEW, Estimator
 from ttacope_core.networks.nocs import NocsNet
-from ttacope_core.replay import Replayed
 from ttacope_core.synthesis.clips import render_clip
 from ttacope_core.synthesis.kernels import can_use_gpu
 
@@ -54,7 +54,7 @@ def test_a_replayed_step_learns_what_a_plain_one_does(frames):
     lesson, changes = Lesson(crops, torch.ones_like(crops.width)), []
     for graphs in (False, True):
         learner = Learner(source, config, CUDA)
-        step = Replayed(learner.step, CUDA, graphs)
+        step = CudaGraphFunction(learner.step, CUDA, graphs)
         for _ in range(4):
             step(lesson)
         assert step.enabled == graphs and learner.steps == 4

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from ttacope_core import Config, Frame, InputError, Instances, Pipeline
-from ttacope_core.estimator import Estimator
+from ttacope_core.compute.inference_copy import InferenceCopy
+from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.evaluation import recall
 from ttacope_core.geometry.crops import Crops
-from ttacope_core.networks.frozen import Frozen
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis.clips import render_clip
@@ -81,7 +81,7 @@ def test_masks_that_are_empty_tiny_or_of_other_things_give_no_pose(estimator, de
 def test_folding_batch_norm_keeps_the_outputs_and_follows_the_weights(estimator, desk):
     crops: Crops = estimator.estimate(desk[0]).crops[:2]
     network = NocsNet.load()
-    frozen = Frozen(network, torch.device("cpu"), torch.float32)
+    frozen = InferenceCopy(network, torch.device("cpu"), torch.float32)
     with torch.no_grad():
         before = frozen.network(crops).logits
         for tensor in network.state_dict().values():

@@ -10,9 +10,9 @@ import torch
 from torch import nn
 
 from ttacope_core import Config, Frame
-from ttacope_core.estimator import Estimator
-from ttacope_core.networks.frozen import Frozen
-from ttacope_core.networks.integer import IntegerConv, has_integer_convolutions
+from ttacope_core.compute.inference_copy import InferenceCopy
+from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions
+from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.networks.nocs import NocsNet, decode
 from ttacope_core.segmentation.segmenter import Segmenter
 from ttacope_core.synthesis.demo import demo_clip
@@ -86,7 +86,7 @@ def test_an_integer_convolution_is_close_to_the_exact_one_over_any_range(seed):
 @needs_vnni
 def test_integer_convolutions_follow_the_weights(plain):
     crops, network = plain[0].crops[:2], NocsNet.load().requires_grad_(False)
-    frozen = Frozen(network, torch.device("cpu"), torch.float32, integers=True)
+    frozen = InferenceCopy(network, torch.device("cpu"), torch.float32, integers=True)
     before = decode(frozen.network(crops).logits)
     network.up4[0].weight.mul_(-1)
     frozen.refresh(network)

@@ -8,12 +8,12 @@ from ttacope_core import InputError
 from ttacope_core.cli import main
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis import shading, views
-from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.clips import CPU, render_clip
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.layout import Placed
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.mesh import turn
 from ttacope_core.synthesis.renderer import Renderer, pack
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import CLUTTER, SCENERY, TARGETS
 from ttacope_core.synthesis.shapes.imported import mesh_kind
 from ttacope_core.synthesis.shifts import SENSORS, SHIFTS
@@ -24,7 +24,7 @@ SMALL = (120, 160)
 @pytest.mark.parametrize("kind", [*TARGETS, *CLUTTER, *SCENERY], ids=lambda kind: kind.name)
 def test_shapes_are_finite_centred_and_what_their_category_allows(kind):
     for seed in range(40 if kind.category else 8):
-        shape = kind.make(Dice(seed))
+        shape = kind.make(Rng(seed))
         size, (low, high) = shape.traits.size, shape.mesh.bounds()
         assert np.isfinite(shape.mesh.normals).all()
         assert np.allclose(high, size / 2) and np.allclose(low, -size / 2)
@@ -35,16 +35,16 @@ def test_shapes_are_finite_centred_and_what_their_category_allows(kind):
 
 
 def test_traced_depth_is_that_of_the_nearest_triangle():
-    bank, mug = Bank("test", 1), TARGETS[-1]
+    library, mug = ShapeLibrary("test", 1), TARGETS[-1]
     rotation, scale = turn("x", 0.7) @ turn("z", 2), np.array([1.1, 0.9, 1.3])
-    placed = Placed(bank.draw(mug, Dice(0)), rotation, np.zeros(3), scale, 0)
+    placed = Placed(library.draw(mug, Rng(0)), rotation, np.zeros(3), scale, 0)
     pose = views.orbit(np.zeros(3), 0.4, 0.3, 0.6)
-    view = views.view_record(0, pose, 60, (12, 12), views.random_light(Dice(0)), 0.05)
-    ideal = Renderer(bank, CPU, 0, 8).trace(
+    view = views.view_record(0, pose, 60, (12, 12), views.random_light(Rng(0)), 0.05)
+    clean = Renderer(library, CPU, 0, 8).trace(
         pack([[placed]]), np.array([view], views.VIEW), (24, 24)
     )
 
-    corners = (mug.make(Dice("test mug 0")).mesh.corners * scale @ rotation.T - pose[:3, 3]) @ pose[
+    corners = (mug.make(Rng("test mug 0")).mesh.corners * scale @ rotation.T - pose[:3, 3]) @ pose[
         :3, :3
     ]
     steps = (np.arange(24) - 11.5) / 60
@@ -52,7 +52,7 @@ def test_traced_depth_is_that_of_the_nearest_triangle():
     weights = np.einsum("hwi,tij->hwtj", rays, np.linalg.inv(corners))
     depth = np.where((weights >= 0).all(3), 1 / weights.sum(3), np.inf).min(2)
     assert np.isfinite(depth).mean() > 0.2
-    assert np.allclose(ideal.layers[0, shading.DEPTH], np.nan_to_num(depth, posinf=0), atol=1e-5)
+    assert np.allclose(clean.layers[0, shading.DEPTH], np.nan_to_num(depth, posinf=0), atol=1e-5)
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
@@ -110,8 +110,8 @@ def test_imported_meshes_are_turned_upright_and_checked(tmp_path):
     with pytest.raises(InputError, match=r"in millimetres\.STL.*--diagonal"):
         mesh_kind("carton", tmp_path, "half_turn")
     kind = mesh_kind("carton", tmp_path, "half_turn", "y", (0.217, 0.217))
-    assert np.allclose(kind.make(Dice(0)).traits.size, (0.08, 0.03, 0.2), rtol=0.09)
-    assert "carton" not in [other.name for other in Bank("test", 1, [kind]).clutter]
+    assert np.allclose(kind.make(Rng(0)).traits.size, (0.08, 0.03, 0.2), rtol=0.09)
+    assert "carton" not in [other.name for other in ShapeLibrary("test", 1, [kind]).clutter]
     with pytest.raises(InputError, match="category name"):
         mesh_kind("my/carton", tmp_path, "none", "y", (0.2, 0.2))
     (tmp_path / "broken.ply").write_bytes(b"ply\nformat nonsense")

@@ -15,9 +15,9 @@ from ttacope_core.geometry.crops import crop_objects
 from ttacope_core.networks.nocs import NocsNet, decode
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.sources.writers import write_folder
-from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.clips import CPU, render_clip
 from ttacope_core.synthesis.demo import demo_clip
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.training.augment import imperfect_masks
 from ttacope_core.training.pose_labels import facing_frame, pose_labels
@@ -32,8 +32,8 @@ TINY = ["--device", "cpu", "--shapes", "2", "--batch", "2"]
 
 @pytest.fixture(scope="module")
 def synthetic():
-    bank = Bank("test", 8)
-    return Synthetic(bank, Renderer(bank, CPU, 0, 64), 0)
+    library = ShapeLibrary("test", 8)
+    return Synthetic(library, Renderer(library, CPU, 0, 64), 0)
 
 
 def train(network, folder, *options):
@@ -63,7 +63,7 @@ def test_the_shipped_network_predicts_what_training_labels(synthetic):
 @pytest.mark.parametrize("network_type", [NocsNet, MaskRcnn])
 def test_the_losses_teach_a_random_network(synthetic, network_type):
     torch.manual_seed(0)
-    network = starting_network(network_type, synthetic.bank.spec, "random")
+    network = starting_network(network_type, synthetic.library.spec, "random")
     if network_type is NocsNet:
         objective, batch = PoseObjective(network), next(synthetic.closeups(4, "fit"))
     else:

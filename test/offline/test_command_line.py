@@ -23,7 +23,7 @@ from ttacope_core.cli.video import annotated_video
 from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
-from ttacope_core.pose_file import PoseRecord, read_poses, write_poses
+from ttacope_core.io.pose_file import PoseRecord, read_poses, write_poses
 from ttacope_core.sources.bags.definitions import DEFINITIONS, DETECTIONS, OBJECTS
 from ttacope_core.sources.writers import write_bag, write_folder
 
@@ -60,7 +60,7 @@ def test_help_and_the_runtime_import_only_what_they_need():
 import sys, ttacope_core.cli
 ttacope_core.cli.build_parser().format_help()
 print(*{"numpy", "torch", "cv2", "pydantic"} & sys.modules.keys())
-import ttacope_core.sources.messages, ttacope_core.drawing, ttacope_core.cli.settings
+import ttacope_core.sources.messages, ttacope_core.visualization.drawing, ttacope_core.cli.settings
 print(*{"rosbags", "rclpy", "torch", "ttacope_core.evaluation"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], env=ENVIRONMENT).split() == []

@@ -12,7 +12,7 @@ from recordings import SIZE, K, clip, picture, pose
 from scipy.spatial.transform import Rotation
 
 from ttacope_core.errors import InputError
-from ttacope_core.pose_file import read_poses
+from ttacope_core.io.pose_file import read_poses
 from ttacope_core.sources import open_source
 from ttacope_core.sources.pickles import read_arrays
 from ttacope_core.sources.writers import write_bag, write_folder

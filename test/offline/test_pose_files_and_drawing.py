@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from recordings import SIZE, K, pose, thing
 
-from ttacope_core.drawing import AXIS_COLORS, annotate, color_of
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
-from ttacope_core.pose_file import PoseRecord, by_frame, read_poses, write_poses
+from ttacope_core.io.pose_file import PoseRecord, by_frame, read_poses, write_poses
+from ttacope_core.visualization.drawing import AXIS_COLORS, annotate, color_of
 
 MUG = {"category": "mug", "position": [0, 0, 1], "orientation": [0, 0, 0, 1], "size": [1, 1, 1]}
 BLACK = Frame(np.zeros((*SIZE, 3), np.uint8), np.ones(SIZE), K)

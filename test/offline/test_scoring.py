@@ -14,7 +14,7 @@ from ttacope_core.errors import InputError
 from ttacope_core.evaluation import align, evaluate, mean_average_precision, recall, steadiness
 from ttacope_core.evaluation.boxes import Boxes
 from ttacope_core.evaluation.overlap import iou
-from ttacope_core.pose_file import PoseRecord, read_poses, write_poses
+from ttacope_core.io.pose_file import PoseRecord, read_poses, write_poses
 from ttacope_core.sources.nocs_results import category_of, object_from_nocs
 
 CUBE = (0.1, 0.1, 0.1)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from ttacope_core.ensemble import pose_ensemble
+from ttacope_core.estimation.ensemble import pose_ensemble
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.nocs import BINS, Prediction, encode
 

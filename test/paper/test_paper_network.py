@@ -7,8 +7,9 @@ from math import inf
 import pytest
 import torch
 
-from ttacope_core import Config, Pipeline, tensor_file
+from ttacope_core import Config, Pipeline
 from ttacope_core.errors import InputError
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import DefaultNet, NocsNet
 from ttacope_core.networks.paper import PaperNet
 from ttacope_core.networks.sparse import TorchVoxels

@@ -11,7 +11,7 @@ from torchvision.models import detection
 
 from ttacope_core import Config
 from ttacope_core.errors import InputError
-from ttacope_core.estimator import Estimator
+from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.geometry.images import Images, box_grid, sample
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.segmentation import stock

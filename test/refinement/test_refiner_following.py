@@ -19,11 +19,11 @@ from ttacope_core.refinement.follower import Follower
 from ttacope_core.refinement.meshes import model_for, read_models
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis import views
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.clips import CPU, Rig, shoot
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.clips import CPU, Rig, render_frame
 from ttacope_core.synthesis.layout import Layout
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import TARGETS
 from ttacope_core.synthesis.shifts import SHIFTS
 from ttacope_core.synthesis.waving import render_waving
@@ -55,20 +55,20 @@ def waving():
 @pytest.fixture(scope="module")
 def table():
     """Gives the frame of a number, with a camera at a place on the table; and the camera's mesh."""
-    dice, bank = Dice("table"), Bank("refiner table", 1, [CAMERA])
-    renderer, layout = Renderer(bank, CPU, 0, 64), Layout(bank, dice, 0.4)
+    rng, library = Rng("table"), ShapeLibrary("refiner table", 1, [CAMERA])
+    renderer, layout = Renderer(library, CPU, 0, 64), Layout(library, rng, 0.4)
     layout.add_resting(CAMERA, "upright", (0.0, 0.0))
     layout.add_room()
-    rig = Rig.draw(dice, SIZE, "structured_light", SHIFTS["none"])
+    rig = Rig.draw(rng, SIZE, "structured_light", SHIFTS["none"])
     viewpoint, (one, *room) = views.orbit(np.zeros(3), 0.6, 0, 0.6), layout.placed
 
     def frame(index, aside=0.0):
         there = (
             [] if aside is None else [replace(one, position=one.position + np.eye(3)[1] * aside)]
         )
-        return shoot(renderer, there + room, rig, viewpoint, index, index * 10**9 // 30)
+        return render_frame(renderer, there + room, rig, viewpoint, index, index * 10**9 // 30)
 
-    return frame, bank.corners(one.entry) * one.scale
+    return frame, library.corners(one.entry) * one.scale
 
 
 def undetected(frame):

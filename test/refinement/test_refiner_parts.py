@@ -15,9 +15,9 @@ from ttacope_core.refinement.pooling import rigid_motion
 from ttacope_core.refinement.sighting import Sighting
 from ttacope_core.refinement.surfels import MEASURED, POSITION
 from ttacope_core.refinement.voting import vote
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.refiner.cases import Cases, draw_cases
 from ttacope_core.training.refiner.errors import displaced, errors, spins_freely, steps_between
 from ttacope_core.training.refiner.footage import Clippings
@@ -29,10 +29,10 @@ RADIUS, HEIGHT = 0.04, 0.1
 
 @pytest.fixture(scope="module")
 def cases():
-    bank, dice = Bank("refiner test", 4), Dice("refiner test")
-    renderer = Renderer(bank, CPU, 0, 64)
+    library, rng = ShapeLibrary("refiner test", 4), Rng("refiner test")
+    renderer = Renderer(library, CPU, 0, 64)
     torch.manual_seed(0)
-    return Cases.concatenate([draw_cases(bank, renderer, dice)[:1] for _ in range(30)])
+    return Cases.concatenate([draw_cases(library, renderer, rng)[:1] for _ in range(30)])
 
 
 @pytest.fixture(scope="module")

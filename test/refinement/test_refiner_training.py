@@ -13,8 +13,8 @@ from ttacope_core.refinement.observation import observe
 from ttacope_core.refinement.policy import Policy
 from ttacope_core.sources import open_source
 from ttacope_core.sources.writers import write_bag
-from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.clips import CPU, render_clip
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.training.refiner.footage import clippings_of
 from ttacope_core.training.refiner.imitation import Imitation
@@ -47,9 +47,9 @@ def clippings(bag):
 
 def test_imitation_lowers_its_losses():
     torch.manual_seed(0)
-    bank = Bank("imitation", 1)
-    practice = Practice(bank, Renderer(bank, CPU, 0, 32), "imitation", 6)
-    objective, batch = Imitation(Policy(bank.spec), practice), next(practice.batches())
+    library = ShapeLibrary("imitation", 1)
+    practice = Practice(library, Renderer(library, CPU, 0, 32), "imitation", 6)
+    objective, batch = Imitation(Policy(library.spec), practice), next(practice.batches())
     optimizer = MuonBudget(1, 1, 1).optimizer([{"params": objective.parameters(), "lr": 2e-3}])
     totals = []
     for _ in range(25):

@@ -10,12 +10,12 @@ import pytest
 from rig import SECOND, Rig, header, messages, poses
 
 from ttacope_core.synthesis import views
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.clips import CPU, shoot
+from ttacope_core.synthesis.clips import CPU, render_frame
 from ttacope_core.synthesis.clips import Rig as Camera
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.layout import Layout
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shifts import SHIFTS
 from ttacope_ros.conversions import to_image
 
@@ -23,17 +23,17 @@ from ttacope_ros.conversions import to_image
 @pytest.fixture(scope="module")
 def look():
     """Renders a bottle, a can and two mugs from an azimuth, without the first `skip` of them."""
-    dice, bank = Dice("hard scenes"), Bank("hard scenes", 3)
-    kinds, layout = {kind.name: kind for kind in bank.targets}, Layout(bank, dice, 0.3)
+    rng, library = Rng("hard scenes"), ShapeLibrary("hard scenes", 3)
+    kinds, layout = {kind.name: kind for kind in library.targets}, Layout(library, rng, 0.3)
     for index, name in enumerate(["bottle", "can", "mug", "mug"]):
         layout.add_resting(kinds[name], "upright", (0, 0.17 * index - 0.25))
     layout.add_room()
-    renderer = Renderer(bank, CPU, 0, 64)
-    camera = Camera.draw(dice, (360, 480), "structured_light", SHIFTS["none"])
+    renderer = Renderer(library, CPU, 0, 64)
+    camera = Camera.draw(rng, (360, 480), "structured_light", SHIFTS["none"])
 
     def render(azimuth=0.0, skip=0):
         pose = views.orbit(np.array([0, 0, 0.06]), 0.7, azimuth, 0.6)
-        frame, labels = shoot(renderer, layout.placed[skip:], camera, pose, 0, 1)
+        frame, labels = render_frame(renderer, layout.placed[skip:], camera, pose, 0, 1)
         return replace(frame, instances=None), labels
 
     return render

@@ -12,8 +12,8 @@ from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ttacope_core import cli
+from ttacope_core.io.pose_file import read_poses
 from ttacope_core.objects import ObjectPose
-from ttacope_core.pose_file import read_poses
 from ttacope_core.sources import open_source
 from ttacope_core.sources.encodings import decode_color
 from ttacope_core.sources.messages import stamp_of

@@ -12,20 +12,20 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from ttacope_core import tensor_file
 from ttacope_core.adaptation.guard import Guard, compare
 from ttacope_core.adaptation.learner import Learner
 from ttacope_core.adaptation.memory import Memory, Remembered, lesson_from
 from ttacope_core.adaptation.objectives import Lesson
 from ttacope_core.adaptation.repeats import Repeats
 from ttacope_core.adaptation.side_stream import SideStream
+from ttacope_core.compute.graphs import CudaGraphFunction
 from ttacope_core.config import Config
 from ttacope_core.errors import InputError
-from ttacope_core.estimator import Estimates, Estimator
+from ttacope_core.estimation.estimator import Estimates, Estimator
 from ttacope_core.geometry.crops import Crops
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
-from ttacope_core.replay import Replayed
 from ttacope_core.tracking.fusion import View
 
 KIND = "checkpoint"
@@ -62,9 +62,9 @@ class Adapter:
         self._memory, self._repeats, self._guard = Memory(), Repeats(), Guard()
         # Batch statistics rule out padding, and so a fixed shape.
         graphs = source.FIXED_SHAPES and config.adaptation.batch_norm == "frozen"
-        self._step = Replayed(self._learner.step, device, graphs)
+        self._step = CudaGraphFunction(self._learner.step, device, graphs)
         comparison = partial(compare, self._learner.networks_on, config.solver.rho)
-        self._compare = Replayed(comparison, device, graphs)
+        self._compare = CudaGraphFunction(comparison, device, graphs)
         self._waited = torch.zeros(2, dtype=torch.int64)  # frames since a step; turns since a check
         self._lock = threading.Lock()
         self._stream = SideStream(device)

@@ -11,9 +11,9 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from ttacope_core import tensor_file
 from ttacope_core.adaptation.adapter import Adapter, Progress
 from ttacope_core.errors import InputError
+from ttacope_core.io import tensor_file
 
 KEPT_MODELS = 3
 MODEL, RESET = ".safetensors", ".reset"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ttacope_core.adaptation.objectives import Networks
-from ttacope_core.ensemble import fit_poses
+from ttacope_core.estimation.ensemble import fit_poses
 from ttacope_core.geometry.crops import Crops
 
 WINDOW, MIN_OBJECTS = 32, 6

@@ -14,9 +14,9 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
 from ttacope_core.adaptation.objectives import FusedLesson, Lesson, Networks, loss_of
+from ttacope_core.compute.inference_copy import inference_dtype
 from ttacope_core.config import Config
 from ttacope_core.geometry.crops import Crops
-from ttacope_core.networks.frozen import inference_dtype
 from ttacope_core.networks.nocs import NocsNet, Prediction
 
 WARM_UP = 10  # steps; Adam's first ones would move every weight by the whole learning rate

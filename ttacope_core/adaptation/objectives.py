@@ -8,9 +8,9 @@ from torch import Tensor
 from typing_extensions import Self
 
 from ttacope_core.adaptation import losses
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.config import Config
-from ttacope_core.ensemble import Verdict, fit_poses, pose_ensemble
+from ttacope_core.estimation.ensemble import EnsembleResult, fit_poses, pose_ensemble
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Fit, Similarity
 from ttacope_core.networks.nocs import Prediction, decode
@@ -125,7 +125,9 @@ def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config:
     ) + losses.description_loss(student, source, lesson.weight)
 
 
-def _verdict(lesson: Lesson, student: Prediction, teacher: Prediction, config: Config) -> Verdict:
+def _verdict(
+    lesson: Lesson, student: Prediction, teacher: Prediction, config: Config
+) -> EnsembleResult:
     rival = None if config.adaptation.ensemble_for == "inference" else student.map(torch.detach)
     return pose_ensemble(
         lesson.crops, teacher, rival, config.solver.rho, config.adaptation.ensemble

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from ttacope_core.streams import leased_stream
+from ttacope_core.compute.streams import leased_stream
 
 
 class SideStream:

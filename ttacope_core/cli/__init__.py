@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ttacope_core.cli import demo, evaluate, inspect, run, synth, tables, train
+from ttacope_core.compute.threads import share_the_cores
 from ttacope_core.errors import InputError
-from ttacope_core.threads import share_the_cores
 
 COMMANDS = (demo, run, inspect, evaluate, tables, synth, train)
 

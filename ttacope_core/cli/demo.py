@@ -38,9 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ttacope_core.cli.settings import config_from
     from ttacope_core.cli.video import annotated_video
-    from ttacope_core.drawing import annotate
     from ttacope_core.evaluation import recall
-    from ttacope_core.pose_file import PoseRecord, write_poses
+    from ttacope_core.io.pose_file import PoseRecord, write_poses
+    from ttacope_core.visualization.drawing import annotate
 
     if not 1 <= arguments.frames <= MAX_FRAMES:
         raise InputError(f"--frames must be 1 to {MAX_FRAMES}")

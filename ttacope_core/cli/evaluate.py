@@ -11,7 +11,7 @@ from ttacope_core.cli.outputs import check_outputs, replacing
 from ttacope_core.errors import InputError
 
 if TYPE_CHECKING:
-    from ttacope_core.pose_file import PoseRecord
+    from ttacope_core.io.pose_file import PoseRecord
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def read_labels(path: Path, arguments: argparse.Namespace) -> Iterator["PoseRecord"]:
-    from ttacope_core.pose_file import read_poses
+    from ttacope_core.io.pose_file import read_poses
     from ttacope_core.sources import is_bag
     from ttacope_core.sources.folder import LABELS_FILE, labels_file
     from ttacope_core.sources.nocs_results import read_results, result_files
@@ -108,7 +108,7 @@ def read_labels(path: Path, arguments: argparse.Namespace) -> Iterator["PoseReco
 
 
 def _poses(path: Path, arguments: argparse.Namespace) -> Iterator["PoseRecord"]:
-    from ttacope_core.pose_file import read_poses
+    from ttacope_core.io.pose_file import read_poses
     from ttacope_core.sources import is_bag
     from ttacope_core.sources.nocs_results import read_results, result_files
 

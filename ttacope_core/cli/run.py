@@ -38,7 +38,7 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ttacope_core.cli.settings import config_from
     from ttacope_core.cli.video import annotated_video, check_video_name
-    from ttacope_core.pose_file import PoseRecord
+    from ttacope_core.io.pose_file import PoseRecord
 
     config, for_bags = config_from(arguments)
     output = None if str(arguments.output) in ("-", "/dev/stdout") else arguments.output

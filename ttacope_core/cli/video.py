@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from ttacope_core.cli.outputs import replacing
-from ttacope_core.drawing import annotate
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
 from ttacope_core.objects import ObjectPose
+from ttacope_core.visualization.drawing import annotate
 
 # The encoders that every OpenCV build has. Its wheels have none for H.264.
 CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}

@@ -11,8 +11,8 @@ from ttacope_core.evaluation.steadiness import steadiness
 from ttacope_core.evaluation.tables import HEADINGS, STEADINESS_HEADINGS, cell, table
 from ttacope_core.experiments import TABLES
 from ttacope_core.frame import Frame
+from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.pipeline import Pipeline
-from ttacope_core.pose_file import PoseRecord
 
 TITLES = {3: "baselines", 4: "ensembles and self-training", 5: "update interval"}
 COLUMNS = HEADINGS | STEADINESS_HEADINGS | {"steps": "steps", "seconds": "seconds"}

@@ -10,8 +10,8 @@ from ttacope_core.evaluation.boxes import Boxes, Frames
 from ttacope_core.evaluation.end_to_end import IOU_THRESHOLDS, POSE_THRESHOLDS, outcomes
 from ttacope_core.evaluation.overlap import IouKind
 from ttacope_core.evaluation.precision import Benchmark
+from ttacope_core.io.pose_file import PoseRecord, by_frame
 from ttacope_core.objects import ObjectPose
-from ttacope_core.pose_file import PoseRecord, by_frame
 
 Missing = Literal["error", "skip", "miss"]
 

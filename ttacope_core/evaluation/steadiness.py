@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ttacope_core.errors import InputError
 from ttacope_core.evaluation.boxes import Boxes
-from ttacope_core.pose_file import PoseRecord
+from ttacope_core.io.pose_file import PoseRecord
 
 WINDOWS = 10
 MAX_SPAN_SECONDS = 2.0  # three sightings spread over more than this say nothing about jitter

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import Images, Masks, box_grid, cell_centres, sample
 from ttacope_core.geometry.shuffle import fixed_shuffle
 

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.config import SparseBackend
 from ttacope_core.geometry.crops import CROP, Crops
 from ttacope_core.geometry.images import cell_centres

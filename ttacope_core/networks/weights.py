@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 from typing_extensions import Self
 
-from ttacope_core import tensor_file
 from ttacope_core.errors import InputError
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.spec import NetworkSpec
 
 SHIPPED = Path(__file__).parents[1] / "weights"

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.crops import facing
 
 TURN, SHIFT = math.radians(2.5), 0.004  # one step, in radians and metres

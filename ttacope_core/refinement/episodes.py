@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
+from ttacope_core.compute.graphs import CudaGraphFunction
+from ttacope_core.compute.inference_copy import InferenceCopy, inference_dtype
 from ttacope_core.geometry.images import Images, Masks
-from ttacope_core.networks.frozen import Frozen, inference_dtype
 from ttacope_core.refinement.actions import ACTIONS, SHIFT, STOP, Poses, steps_of
 from ttacope_core.refinement.observation import observe
 from ttacope_core.refinement.policy import Policy
 from ttacope_core.refinement.surfels import Shapes
-from ttacope_core.replay import Replayed
 
 MAX_ACTIONS = 160
 MEMORY = 8  # actions: an episode that comes back to where it was so lately is going in circles
@@ -45,8 +45,8 @@ class Refiner:
 
     def __init__(self, policy: Policy, device: torch.device, precision: str = "auto") -> None:
         self.device = device
-        self._policy = Frozen(policy, device, inference_dtype(precision, device)).network
-        self._act = Replayed(self._act_on, device, True, urgent=True)
+        self._policy = InferenceCopy(policy, device, inference_dtype(precision, device)).network
+        self._act = CudaGraphFunction(self._act_on, device, True, urgent=True)
 
     def refine(
         self,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ttacope_core.errors import InputError
-from ttacope_core.mesh_file import read_mesh
+from ttacope_core.io.mesh_file import read_mesh
 from ttacope_core.networks.spec import Category, NetworkSpec
 
 SAMPLES = 6000

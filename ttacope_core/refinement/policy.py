@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.networks.weights import Network
 from ttacope_core.refinement.actions import SHIFT, TURN, gains

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.refinement.surfels import POSITION, SURFELS, Shapes
 
 SIDE = 32

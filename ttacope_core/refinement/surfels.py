@@ -7,7 +7,7 @@ import torch
 from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 
 SURFELS, GRID = 2048, 24
 # A surfel's columns. MEASURED is 0 where symmetry supplied it.

@@ -16,7 +16,7 @@ def area(boxes: Tensor) -> Tensor:
     return width * height
 
 
-def overlaps(a: Tensor, b: Tensor) -> Tensor:
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
     """IoU (B, M, N) of boxes (B, M, 4) and (B, N, 4)."""
     a, b = a[:, :, None], b[:, None]
     shared = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
@@ -50,7 +50,7 @@ def pick(values: Tensor, rows: Tensor) -> Tensor:
     return values.gather(1, rows[..., None].expand(-1, -1, values.shape[-1]))
 
 
-def best_distinct(boxes: Tensor, scores: Tensor, iou: float, count: int) -> tuple[Tensor, Tensor]:
+def nms(boxes: Tensor, scores: Tensor, iou: float, count: int) -> tuple[Tensor, Tensor]:
     """Non-maximum suppression: the scores (B, count), zero for losers, and rows of the best boxes.
 
     Each round lets only the last round's survivors suppress, which converges on greedy NMS
@@ -58,7 +58,7 @@ def best_distinct(boxes: Tensor, scores: Tensor, iou: float, count: int) -> tupl
     """
     scores, order = scores.sort(dim=1, descending=True, stable=True)
     boxes = pick(boxes, order)
-    beats = (overlaps(boxes, boxes) > iou).triu(1)
+    beats = (box_iou(boxes, boxes) > iou).triu(1)
     kept = ~beats.any(1)
     for _ in range(SUPPRESSION_ROUNDS - 1):
         kept = ~(beats & kept[..., None]).any(1)

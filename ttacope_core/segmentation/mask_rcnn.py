@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import FeaturePyramidNetwork, roi_align
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import grid_of
 from ttacope_core.networks.encoder import Encoder, downsampling_block
 from ttacope_core.networks.spec import NetworkSpec
@@ -110,7 +110,7 @@ class MaskRcnn(Network):
         scores, rows = scores.topk(min(PEAKS, scores.shape[1]))
         boxes = bx.moved(self.anchors_of(pyramid)[rows], bx.pick(pyramid.deltas, rows))
         boxes = bx.clipped(boxes, *size)
-        scores, rows = bx.best_distinct(boxes, scores, PROPOSAL_IOU, count)
+        scores, rows = bx.nms(boxes, scores, PROPOSAL_IOU, count)
         return bx.pick(boxes, rows), scores
 
     def anchors_of(self, pyramid: Pyramid) -> Tensor:
@@ -124,7 +124,7 @@ class MaskRcnn(Network):
         shift, growth = self.box(hidden).float().unflatten(-1, (-1, 4)).chunk(2, -1)
         return self.category(hidden).float(), torch.cat([shift / 10, growth / 5], -1)
 
-    def outline(self, atlas: Tensor, boxes: Tensor, category: Tensor) -> Tensor:
+    def predict_masks(self, atlas: Tensor, boxes: Tensor, category: Tensor) -> Tensor:
         """Mask logits (B * K, MASK_SIDE, MASK_SIDE) for boxes (B, K, 4) of categories (B, K)."""
         pooled = self._pool(atlas, boxes, MASK_SIDE // 2, LEVEL_SIDES[:1])
         logits = self.mask(self.mask_head(pooled.contiguous(memory_format=torch.channels_last)))
@@ -145,7 +145,7 @@ class MaskRcnn(Network):
         boxes = bx.clipped(bx.moved(proposals, deltas), *size)
         # Log-odds rank boxes whose probabilities all round to one.
         odds = logits[..., 1:].logsumexp(-1) - logits[..., 0]
-        ranks, rows = bx.best_distinct(boxes, F.softplus(odds) * likely, DETECTION_IOU, count)
+        ranks, rows = bx.nms(boxes, F.softplus(odds) * likely, DETECTION_IOU, count)
         probabilities = bx.pick(logits[..., 1:], rows)[0].softmax(-1)
         return Detections(bx.pick(boxes, rows)[0], -(-ranks[0]).expm1(), probabilities)
 

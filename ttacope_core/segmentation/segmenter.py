@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
+from ttacope_core.compute.graphs import CudaGraphFunction
+from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.config import Config, FilterConfig
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
-from ttacope_core.networks.frozen import Frozen
-from ttacope_core.replay import Replayed
 from ttacope_core.segmentation.following import Segmented
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
@@ -41,10 +41,10 @@ class Segmenter:
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
         # Not in 8 bits: their rounding shakes the boxes, and with them the poses.
-        self._network = Frozen(MaskRcnn.load(weights), device, dtype).network
+        self._network = InferenceCopy(MaskRcnn.load(weights), device, dtype).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
-        self._find = Replayed(self._find_in, device, True, urgent=True)
+        self._find = CudaGraphFunction(self._find_in, device, True, urgent=True)
 
     def segment(
         self, frame: Frame, images: Images, wanted: FilterConfig, follow: bool = False
@@ -91,7 +91,9 @@ class Segmenter:
         if least:
             found = found[: max(int((found.scores > least).sum()), 1)]
         category = found.probabilities.argmax(1)
-        maps = self._network.outline(pyramid.atlas, found.boxes[None], category[None]).sigmoid()
+        maps = self._network.predict_masks(
+            pyramid.atlas, found.boxes[None], category[None]
+        ).sigmoid()
         height, width = images.depth.shape[2:]
         x, y = found.boxes[:, 0::2] * (width / size[1]), found.boxes[:, 1::2] * (height / size[0])
         probabilities = found.probabilities @ self._renaming

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
+from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.objects import ObjectPose
-from ttacope_core.pose_file import PoseRecord
 
 T = TypeVar("T")
 U = TypeVar("U")

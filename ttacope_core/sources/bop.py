@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame, Instances
+from ttacope_core.io.pose_file import Extent, PoseRecord
 from ttacope_core.objects import ObjectPose, Symmetry
-from ttacope_core.pose_file import Extent, PoseRecord
 from ttacope_core.sources.base import IndexedSource, SourceOptions, subfolders
 from ttacope_core.sources.depth import depth_in_metres
 from ttacope_core.sources.files import read_json, rigid_transform

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 
 from ttacope_core.errors import InputError
-from ttacope_core.pose_file import describe
+from ttacope_core.io.pose_file import describe
 
 T = TypeVar("T")
 MAX_JSON_BYTES = 64 * 2**20

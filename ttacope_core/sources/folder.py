@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame, Instances
-from ttacope_core.pose_file import PoseRecord, by_frame, frame_key, read_poses
+from ttacope_core.io.pose_file import PoseRecord, by_frame, frame_key, read_poses
 from ttacope_core.sources.base import IndexedSource, SourceOptions, natural_order
 from ttacope_core.sources.depth import depth_in_metres
 from ttacope_core.sources.files import read_json, rigid_transform

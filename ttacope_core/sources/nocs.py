@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame, Instances
+from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.objects import ObjectPose
-from ttacope_core.pose_file import PoseRecord
 from ttacope_core.sources import nocs_results as results
 from ttacope_core.sources.base import IndexedSource, SourceOptions, natural_order, subfolders
 from ttacope_core.sources.files import read_text

@@ -13,8 +13,8 @@ import numpy as np
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
+from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.objects import ObjectPose
-from ttacope_core.pose_file import PoseRecord
 from ttacope_core.sources.depth import SATURATED
 from ttacope_core.sources.folder import CAMERA_FILE, LABELS_FILE
 

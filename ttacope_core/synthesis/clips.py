@@ -12,10 +12,10 @@ from scipy.spatial.transform import Rotation
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.objects import ObjectPose
 from ttacope_core.synthesis import views
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.layout import Layout, Placed, draw_kinds
-from ttacope_core.synthesis.renderer import Ideal, Renderer, pack
+from ttacope_core.synthesis.library import ShapeLibrary
+from ttacope_core.synthesis.renderer import CleanRender, Renderer, pack
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import TARGETS, Kind
 from ttacope_core.synthesis.shifts import SHIFTS, Shift
 
@@ -37,14 +37,14 @@ class Rig:
     faults: np.ndarray  # one SENSOR record
 
     @classmethod
-    def draw(cls, dice: Dice, size: tuple[int, int], sensor: str | None, shift: Shift) -> "Rig":
-        baseline, record = views.random_sensor(dice, sensor, shift)
+    def draw(cls, rng: Rng, size: tuple[int, int], sensor: str | None, shift: Shift) -> "Rig":
+        baseline, record = views.random_sensor(rng, sensor, shift)
         faults = np.array([record], views.SENSOR)
         faults["motion"] = 0
-        return cls(size, views.random_light(dice), baseline, faults)
+        return cls(size, views.random_light(rng), baseline, faults)
 
 
-def shoot(
+def render_frame(
     renderer: Renderer,
     placed: Sequence[Placed],
     rig: Rig,
@@ -57,13 +57,13 @@ def shoot(
     focal, centre = views.NATIVE_FOCAL * width / 640, (width / 2, height / 2)
     record = views.view_record(0, world_from_camera, focal, centre, rig.light, rig.baseline)
     view, faults = np.array([record], views.VIEW), rig.faults.copy()
-    faults["seed"] = Dice(stamp).vector(0, 256, 2)
-    ideal = renderer.trace(pack([placed]), view, rig.size)
-    images, _ = renderer.sense(ideal, view, faults)
-    ideal = ideal.to(CPU)
-    ids = (ideal.objects[0].numpy() + 1).astype(np.uint8)
+    faults["seed"] = Rng(stamp).vector(0, 256, 2)
+    clean = renderer.trace(pack([placed]), view, rig.size)
+    images, _ = renderer.sense(clean, view, faults)
+    clean = clean.to(CPU)
+    ids = (clean.objects[0].numpy() + 1).astype(np.uint8)
     labels = _labels(
-        placed, ideal, np.bincount(ids.ravel(), minlength=256), world_from_camera, focal
+        placed, clean, np.bincount(ids.ravel(), minlength=256), world_from_camera, focal
     )
     categories = {label.id: label.category for label in labels}
     frame = Frame(
@@ -80,7 +80,7 @@ def shoot(
 
 def _labels(
     placed: Sequence[Placed],
-    ideal: Ideal,
+    clean: CleanRender,
     pixels: np.ndarray,
     world_from_camera: np.ndarray,
     focal: float,
@@ -93,7 +93,7 @@ def _labels(
         density = focal / max(position[2], 0.05)
         if not category or pixels[index + 1] < MIN_VISIBLE * one.face_pixels(density):
             continue
-        hidden = category.has_handle and not ideal.shows_handle(
+        hidden = category.has_handle and not clean.shows_handle(
             torch.tensor(index), torch.tensor(density)
         )
         labels.append(
@@ -111,16 +111,16 @@ def _labels(
 
 
 def table_scene(
-    bank: Bank, dice: Dice, objects: int, clutter: int, held: bool, shift: Shift
+    library: ShapeLibrary, rng: Rng, objects: int, clutter: int, held: bool, shift: Shift
 ) -> Layout:
     """`objects` targets, as far as they fit, going through the categories in turn."""
-    layout = Layout(bank, dice, 0.1 + 0.055 * math.sqrt(objects + clutter), shift)
-    kinds = dice.sample(bank.targets, len(bank.targets))
+    layout = Layout(library, rng, 0.1 + 0.055 * math.sqrt(objects + clutter), shift)
+    kinds = rng.sample(library.targets, len(library.targets))
     kinds = [kinds[i % len(kinds)] for i in range(objects)]
     if held and kinds:
         layout.add_held(kinds.pop())
     kinds.sort(key=lambda kind: kind.name != "laptop")
-    for kind in kinds + draw_kinds(bank.clutter, dice, clutter):
+    for kind in kinds + draw_kinds(library.clutter, rng, clutter):
         layout.add_resting(kind)
     layout.add_room()
     return layout
@@ -148,16 +148,18 @@ def render_clip(
     drawn apart from training's, whatever the seed.
     """
     scene_frames = scene_frames or max(frames, 1)
-    bank = Bank(f"clip {seed}", min(4 * math.ceil(frames / scene_frames) + 2, 100), targets)
-    renderer = Renderer(bank, device, seed, 256, photos)
+    library = ShapeLibrary(
+        f"clip {seed}", min(4 * math.ceil(frames / scene_frames) + 2, 100), targets
+    )
+    renderer = Renderer(library, device, seed, 256, photos)
     conditions = SHIFTS[shift]
     for scene, first in enumerate(range(0, frames, scene_frames)):
-        dice = Dice(f"{seed} scene {scene}")
-        layout = table_scene(bank, dice, objects, clutter, held, conditions)
-        rig = Rig.draw(Dice(f"{seed} rig {scene * (scene_frames == 1)}"), size, sensor, conditions)
+        rng = Rng(f"{seed} scene {scene}")
+        layout = table_scene(library, rng, objects, clutter, held, conditions)
+        rig = Rig.draw(Rng(f"{seed} rig {scene * (scene_frames == 1)}"), size, sensor, conditions)
         middle = np.array([0, 0, 0.2 if held else 0.04])
-        distance, elevation = 0.35 + layout.reach * dice(1.8, 2.8), dice(0.45, 0.85)
-        phase = dice(0, 2 * math.pi)
+        distance, elevation = 0.35 + layout.reach * rng(1.8, 2.8), rng(0.45, 0.85)
+        phase = rng(0, 2 * math.pi)
         for index in range(first, min(first + scene_frames, frames)):
             angle = phase + (index - first) / fps * 0.6
             pose = views.orbit(
@@ -168,4 +170,4 @@ def render_clip(
                 0.06 * math.sin(2.1 * angle),
             )
             stamp = FIRST_STAMP + index * 10**9 // fps + scene * CUT
-            yield shoot(renderer, layout.placed, rig, pose, index, stamp)
+            yield render_frame(renderer, layout.placed, rig, pose, index, stamp)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ttacope_core.synthesis.bank import Bank, Entry
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.library import Entry, ShapeLibrary
 from ttacope_core.synthesis.mesh import turn
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import HOLDERS, Kind
 from ttacope_core.synthesis.shifts import SHIFTS, Shift
 
@@ -61,67 +61,69 @@ class _Footprint:
 class Layout:
     """A scene being filled. Cameras stand on the +x side; walls and furniture keep clear of it."""
 
-    def __init__(self, bank: Bank, dice: Dice, reach: float, shift: Shift = SHIFTS["none"]) -> None:
+    def __init__(
+        self, library: ShapeLibrary, rng: Rng, reach: float, shift: Shift = SHIFTS["none"]
+    ) -> None:
         self.placed: list[Placed] = []
         self.reach = reach  # things lie within this distance of the origin, along x and y
-        self._bank, self._dice, self._shift = bank, dice, shift
+        self._library, self._rng, self._shift = library, rng, shift
         self._taken: list[_Footprint] = []
         self._carriers: list[tuple[_Footprint, float]] = []
 
     def add_room(self) -> None:
-        dice, edge = self._dice, self.reach + 0.08
-        floor = -dice(0.3, 0.9) if dice.chance(0.8) else 0.0
-        back, front, left, right = (edge + dice.log(0.02, 0.9) for _ in range(4))
+        rng, edge = self._rng, self.reach + 0.08
+        floor = -rng(0.3, 0.9) if rng.chance(0.8) else 0.0
+        back, front, left, right = (edge + rng.log(0.02, 0.9) for _ in range(4))
         if floor:
-            thick = dice(0.02, 0.06) if dice.chance(0.7) else -floor
+            thick = rng(0.02, 0.06) if rng.chance(0.7) else -floor
             middle = ((front - back) / 2, (left - right) / 2, -thick / 2)
             self._scenery("block", middle, (front + back, left + right, thick))
         self._scenery("block", (0, 0, floor - 0.05), (14, 14, 0.1))
-        self._scenery("wall", (0, 0, 1), (dice(6, 10), dice(6, 10), 7), dice(0, 3))
-        behind = back + dice.one(0, 0, dice(0, 1.5))
-        if dice.chance(0.6):
-            self._scenery("wall", (-behind - 0.05, 0, 1), (0.1, 8, 5), dice.noise(0.1))
-        if dice.chance(0.25):
-            side = dice.one(left, -right) * 1.1
+        self._scenery("wall", (0, 0, 1), (rng(6, 10), rng(6, 10), 7), rng(0, 3))
+        behind = back + rng.one(0, 0, rng(0, 1.5))
+        if rng.chance(0.6):
+            self._scenery("wall", (-behind - 0.05, 0, 1), (0.1, 8, 5), rng.noise(0.1))
+        if rng.chance(0.25):
+            side = rng.one(left, -right) * 1.1
             self._scenery("wall", (-1.8, side, 1), (4, 0.05, 5))
-        for _ in range(dice.randint(0, 5)):
-            name = dice.weighted({"shelves": 3, "chair": 2, "block": 3, "torso": 0.5})
-            angle = math.pi + dice(-1.5, 1.5)
-            scale = dice.vector(0.2, 0.9) if name == "block" else np.ones(3)
-            distance = edge * 1.3 + dice(0.35, 1.1)
-            entry = self._bank.draw(self._bank.scenery[name], dice)
-            height = dice.one(floor, floor, 0) + entry.traits.size[2] * scale[2] / 2
+        for _ in range(rng.randint(0, 5)):
+            name = rng.weighted({"shelves": 3, "chair": 2, "block": 3, "torso": 0.5})
+            angle = math.pi + rng(-1.5, 1.5)
+            scale = rng.vector(0.2, 0.9) if name == "block" else np.ones(3)
+            distance = edge * 1.3 + rng(0.35, 1.1)
+            entry = self._library.draw(self._library.scenery[name], rng)
+            height = rng.one(floor, floor, 0) + entry.traits.size[2] * scale[2] / 2
             position = (distance * math.cos(angle), distance * math.sin(angle), height)
-            self._add(entry, turn("z", angle + math.pi + dice.noise(0.4)), position, scale)
+            self._add(entry, turn("z", angle + math.pi + rng.noise(0.4)), position, scale)
 
     def add_resting(
         self, kind: Kind, rest: str | None = None, spot: tuple[float, float] | None = None
     ) -> None:
         """Puts one down where there is room, or on top of another. A full table takes no more."""
-        dice = self._dice
+        rng = self._rng
         entry, scale = self._draw(kind)
         size = entry.traits.size * scale
-        tilt = self._tilt(rest or dice.weighted(kind.rests))
+        tilt = self._tilt(rest or rng.weighted(kind.rests))
         half = (np.abs(tilt) @ size / 2).tolist()
-        faces_front = "laptop" in (kind.name, *kind.mistaken_for) and dice.chance(0.8)
-        yaw = dice.noise(0.6) if faces_front else dice(0, 2 * math.pi)
+        faces_front = "laptop" in (kind.name, *kind.mistaken_for) and rng.chance(0.8)
+        yaw = rng.noise(0.6) if faces_front else rng(0, 2 * math.pi)
         level = 0.0
         if kind.name == "sheet":
             x, y, level = (
-                dice(-1, 1) * self.reach,
-                dice(-1, 1) * self.reach,
-                dice(-0.6, 0.2) * half[2],
+                rng(-1, 1) * self.reach,
+                rng(-1, 1) * self.reach,
+                rng(-0.6, 0.2) * half[2],
             )
-            level = max(level, 0) + dice(0, 0.001)
-        elif not spot and self._carriers and math.hypot(*size) < SMALL and dice.chance(0.2):
-            below, level = self._carriers.pop(dice.randrange(len(self._carriers)))
-            x, y = below.x + dice.noise(0.01), below.y + dice.noise(0.01)
+            level = max(level, 0) + rng(0, 0.001)
+        elif not spot and self._carriers and math.hypot(*size) < SMALL and rng.chance(0.2):
+            below, level = self._carriers.pop(rng.randrange(len(self._carriers)))
+            x, y = below.x + rng.noise(0.01), below.y + rng.noise(0.01)
         else:
             for attempt in range(TRIES):
                 if spot:
-                    x, y = (value + dice.noise(0.02 * attempt) for value in spot)
+                    x, y = (value + rng.noise(0.02 * attempt) for value in spot)
                 else:
-                    x, y = dice(-1, 1) * self.reach, dice(-1, 1) * self.reach
+                    x, y = rng(-1, 1) * self.reach, rng(-1, 1) * self.reach
                     x = -abs(x) - 0.1 if half[2] > 0.15 else x  # tall things stand at the back
                 footprint = _Footprint(x, y, yaw, half[0] * 0.92, half[1] * 0.92)
                 if not any(footprint.overlaps(other) for other in self._taken):
@@ -138,74 +140,74 @@ class Layout:
 
     def add_pile(self) -> None:
         """Small things heaped anyhow, whose joint outline can pass for almost anything."""
-        dice = self._dice
+        rng = self._rng
         for _ in range(TRIES):
-            x, y = dice(-1, 1) * self.reach, dice(-1, 1) * self.reach
-            footprint = _Footprint(x, y, 0, *[spread := dice(0.03, 0.12)] * 2)
+            x, y = rng(-1, 1) * self.reach, rng(-1, 1) * self.reach
+            footprint = _Footprint(x, y, 0, *[spread := rng(0.03, 0.12)] * 2)
             if not any(footprint.overlaps(other) for other in self._taken):
                 break
         else:
             return
         self._taken.append(footprint)
-        small = [kind for kind in self._bank.clutter if "laptop" not in kind.mistaken_for]
-        for kind in draw_kinds(small, dice, dice.randint(4, 12)):
-            entry = self._bank.draw(kind, dice)
-            length = dice(0.04, 0.1 + spread * 0.7)
+        small = [kind for kind in self._library.clutter if "laptop" not in kind.mistaken_for]
+        for kind in draw_kinds(small, rng, rng.randint(4, 12)):
+            entry = self._library.draw(kind, rng)
+            length = rng(0.04, 0.1 + spread * 0.7)
             scale = np.full(3, min(length / entry.traits.size.max(), 1))
-            rotation = turn("z", dice(0, 6.3)) @ turn("x", dice.one(0, dice(0, 3.1)))
-            across = dice.vector(-0.7, 0.7, 2) * spread
-            self._add(entry, rotation, (x + across[0], y + across[1], dice(0.01, 0.07)), scale)
+            rotation = turn("z", rng(0, 6.3)) @ turn("x", rng.one(0, rng(0, 3.1)))
+            across = rng.vector(-0.7, 0.7, 2) * spread
+            self._add(entry, rotation, (x + across[0], y + across[1], rng(0.01, 0.07)), scale)
 
     def add_held(self, kind: Kind) -> None:
         """Lifts one into the air, in a hand or a gripper."""
-        dice = self._dice
+        rng = self._rng
         entry, scale = self._draw(kind)
         size = entry.traits.size * scale
-        lean = dice.one(abs(dice.noise(0.35)), dice(0, 1.7), dice(0, math.pi))
-        spins = [turn("z", dice(0, 2 * math.pi)) for _ in range(2)]
+        lean = rng.one(abs(rng.noise(0.35)), rng(0, 1.7), rng(0, math.pi))
+        spins = [turn("z", rng(0, 2 * math.pi)) for _ in range(2)]
         rotation = spins[0] @ turn("x", lean) @ spins[1]
-        position = np.array([dice(0, 0.6) * self.reach, dice.noise(0.1), dice(0.2, 0.5)])
+        position = np.array([rng(0, 0.6) * self.reach, rng.noise(0.1), rng(0.2, 0.5)])
         self._add(entry, rotation, position, scale, held=True)
 
-        name = dice.weighted(HOLDERS)
+        name = rng.weighted(HOLDERS)
         radius = min(size[:2]) / 2
-        wanted = radius if radius < 0.065 else dice(0.012, 0.025)  # wide things are held at an edge
-        options = [self._bank.draw(self._bank.scenery[name], dice) for _ in range(6)]
+        wanted = radius if radius < 0.065 else rng(0.012, 0.025)  # wide things are held at an edge
+        options = [self._library.draw(self._library.scenery[name], rng) for _ in range(6)]
         holder = min(options, key=lambda option: abs(option.traits.grip - wanted))
         fit = float(np.clip(wanted / holder.traits.grip, 0.85, 1.2))
         # Arms mostly come from behind or from the side, as another person's or a robot's would.
-        toward = rotation.T @ (math.cos(angle := math.pi + dice.noise(1.2)), math.sin(angle), 0.3)
+        toward = rotation.T @ (math.cos(angle := math.pi + rng.noise(1.2)), math.sin(angle), 0.3)
         spin = turn("z", math.atan2(toward[1], toward[0]) + math.pi * (name == "top_hand"))
-        level = size[2] / 2 if name.startswith("top") else size[2] * dice(-0.25, 0.25)
+        level = size[2] / 2 if name.startswith("top") else size[2] * rng(-0.25, 0.25)
         body = -(size[0] - size[1]) / 2 if kind.category and kind.category.has_handle else 0
         grasp = np.array([body, 0, level]) + spin[:, 0] * (radius - wanted)
         centre = position + rotation @ (grasp - spin @ holder.traits.origin * fit)
         self._add(holder, rotation @ spin, centre, np.full(3, fit))
-        if name.endswith("hand") and dice.chance(0.7):
-            place = position + np.array([-dice(0.28, 0.55), dice.noise(0.25), dice(-0.4, 0)])
-            self._scenery("torso", place.tolist(), (1, 1, 1), dice.noise(0.5))
+        if name.endswith("hand") and rng.chance(0.7):
+            place = position + np.array([-rng(0.28, 0.55), rng.noise(0.25), rng(-0.4, 0)])
+            self._scenery("torso", place.tolist(), (1, 1, 1), rng.noise(0.5))
 
     def _draw(self, kind: Kind) -> tuple[Entry, np.ndarray]:
-        dice = self._dice
-        entry = self._bank.draw(kind, dice)
+        rng = self._rng
+        entry = self._library.draw(kind, rng)
         spread = 0.07 if kind.category else 0.2
-        across, up = dice(1 - spread, 1 + spread), dice(1 - spread, 1 + spread)
+        across, up = rng(1 - spread, 1 + spread), rng(1 - spread, 1 + spread)
         if kind.category:
-            up *= self._shift.stretch ** dice.one(-1, 1)
+            up *= self._shift.stretch ** rng.one(-1, 1)
         return entry, np.array([across, across, up])
 
     def _tilt(self, rest: str) -> np.ndarray:
-        dice = self._dice
+        rng = self._rng
         if rest == "lying":
-            return turn("x", math.pi / 2) @ turn("z", dice.one(0, 0, 0, 1, 2, 3) * math.pi / 2)
+            return turn("x", math.pi / 2) @ turn("z", rng.one(0, 0, 0, 1, 2, 3) * math.pi / 2)
         if rest == "tilted":
-            return turn("y", dice.noise(0.17)) @ turn("x", dice.noise(0.07))
+            return turn("y", rng.noise(0.17)) @ turn("x", rng.noise(0.07))
         return turn("x", math.pi) if rest == "flipped" else np.eye(3)
 
     def _scenery(
         self, name: str, position: Sequence[float], scale: Sequence[float], yaw: float = 0
     ) -> None:
-        entry = self._bank.draw(self._bank.scenery[name], self._dice)
+        entry = self._library.draw(self._library.scenery[name], self._rng)
         self._add(entry, turn("z", yaw), position, np.array(scale, dtype=float))
 
     def _add(
@@ -217,28 +219,30 @@ class Layout:
         held: bool = False,
     ) -> None:
         if len(self.placed) < MAX_PLACED:
-            look = self._dice.getrandbits(30)
+            look = self._rng.getrandbits(30)
             self.placed.append(Placed(entry, rotation, np.array(position), scale, look, held))
 
 
-def draw_kinds(kinds: Sequence[Kind], dice: Dice, count: int) -> list[Kind]:
-    return dice.choices(kinds, [kind.weight for kind in kinds], k=count)
+def draw_kinds(kinds: Sequence[Kind], rng: Rng, count: int) -> list[Kind]:
+    return rng.choices(kinds, [kind.weight for kind in kinds], k=count)
 
 
-def random_scene(bank: Bank, dice: Dice, shift: Shift = SHIFTS["none"]) -> Layout:
+def random_scene(library: ShapeLibrary, rng: Rng, shift: Shift = SHIFTS["none"]) -> Layout:
     """Anything from a tidy table to a crowded desk, with or without something in a hand."""
-    reach = dice.log(0.14, 0.55)
-    layout = Layout(bank, dice, reach, shift)
-    if dice.chance(0.22):
-        layout.add_held(draw_kinds(bank.targets if dice.chance(0.85) else bank.clutter, dice, 1)[0])
-    if dice.chance(0.35):
+    reach = rng.log(0.14, 0.55)
+    layout = Layout(library, rng, reach, shift)
+    if rng.chance(0.22):
+        layout.add_held(
+            draw_kinds(library.targets if rng.chance(0.85) else library.clutter, rng, 1)[0]
+        )
+    if rng.chance(0.35):
         layout.add_pile()
-    count = round(3 + reach * dice(8, 60))
-    targets = round(count * dice(0.15, 0.7) * dice.chance(0.9))
-    kinds = draw_kinds(bank.targets, dice, min(targets, 10))
-    kinds += draw_kinds(bank.clutter, dice, count - len(kinds))
+    count = round(3 + reach * rng(8, 60))
+    targets = round(count * rng(0.15, 0.7) * rng.chance(0.9))
+    kinds = draw_kinds(library.targets, rng, min(targets, 10))
+    kinds += draw_kinds(library.clutter, rng, count - len(kinds))
     # Large things need to go first to find room at all.
-    kinds.sort(key=lambda kind: dice.random() - 0.6 * ("laptop" in (kind.name, *kind.mistaken_for)))
+    kinds.sort(key=lambda kind: rng.random() - 0.6 * ("laptop" in (kind.name, *kind.mistaken_for)))
     for kind in kinds:
         layout.add_resting(kind)
     layout.add_room()

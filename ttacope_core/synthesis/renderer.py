@@ -8,22 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import Images
 from ttacope_core.synthesis import kernels, sensors, shading
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.layout import MAX_PLACED, Placed
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.materials import draw_materials
 from ttacope_core.synthesis.mesh import Finish
 from ttacope_core.synthesis.rays import PLACED
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.textures import draw_textures
 
 HANDLE_AREA = 1.2e-4  # square metres of a handle that must show for its direction to be known
 
 
 @dataclass(frozen=True, eq=False)
-class Ideal(Batch):
+class CleanRender(Batch):
     """What a perfect camera sees. Several noisy images can be made from it."""
 
     layers: Tensor  # (B, LAYERS, H, W)
@@ -65,42 +65,44 @@ def pack(scenes: Sequence[Sequence[Placed]]) -> np.ndarray:
 
 
 class Renderer:
-    """Holds a bank's geometry, and `looks` sets of materials, on a device."""
+    """Holds a library's geometry, and `looks` sets of materials, on a device."""
 
     def __init__(
         self,
-        bank: Bank,
+        library: ShapeLibrary,
         device: torch.device,
         seed: int | str,
         looks: int,
         photos: Path | None = None,
     ) -> None:
-        dice, per_family = Dice(f"{seed} looks"), max(looks // 8, 16)
+        rng, per_family = Rng(f"{seed} looks"), max(looks // 8, 16)
         self.device = device
-        textures = draw_textures(dice, per_family, photos)
-        materials = draw_materials(dice, looks, per_family)
-        arrays = (bank.nodes, bank.triangles, bank.faces, materials, textures)
+        textures = draw_textures(rng, per_family, photos)
+        materials = draw_materials(rng, looks, per_family)
+        arrays = (library.nodes, library.triangles, library.faces, materials, textures)
         self._world = [kernels.upload(array, device) for array in arrays]
-        noise = dice.arrays().standard_normal((sensors.NOISE_SIDE,) * 2, np.float32)
+        noise = rng.arrays().standard_normal((sensors.NOISE_SIDE,) * 2, np.float32)
         self._noise = kernels.upload(noise, device)
 
-    def trace(self, scenes: np.ndarray, views: np.ndarray, size: tuple[int, int]) -> Ideal:
+    def trace(self, scenes: np.ndarray, views: np.ndarray, size: tuple[int, int]) -> CleanRender:
         """One image of (height, width) for each VIEW record, of `pack`ed scenes."""
         shape = (len(views), *size)
-        ideal = Ideal(
+        clean = CleanRender(
             torch.empty(len(views), shading.LAYERS, *size, device=self.device),
             torch.empty(shape, dtype=torch.int16, device=self.device),
         )
-        arguments = (views, scenes, *self._world, ideal.layers, ideal.ids)
+        arguments = (views, scenes, *self._world, clean.layers, clean.ids)
         kernels.run(shading.shade_pixel, shading.shade_rows, shape, self.device, *arguments)
-        return ideal
+        return clean
 
-    def sense(self, ideal: Ideal, views: np.ndarray, faults: np.ndarray) -> tuple[Images, Tensor]:
+    def sense(
+        self, clean: CleanRender, views: np.ndarray, faults: np.ndarray
+    ) -> tuple[Images, Tensor]:
         """Images through SENSOR records, and the placed object (B, H, W) that each depth is on."""
-        count, height, width = ideal.ids.shape
+        count, height, width = clean.ids.shape
         color, depth = (torch.empty(count, n, height, width, device=self.device) for n in (3, 1))
-        owner = torch.empty_like(ideal.ids)
-        arguments = (views, faults, self._noise, ideal.layers, ideal.ids, color, depth, owner)
+        owner = torch.empty_like(clean.ids)
+        arguments = (views, faults, self._noise, clean.layers, clean.ids, color, depth, owner)
         kernels.run(
             sensors.sense_pixel, sensors.sense_rows, (count, height, width), self.device, *arguments
         )

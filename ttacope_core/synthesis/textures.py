@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ttacope_core.errors import InputError
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.rng import Rng
 
 SIDE = 256
 FAMILIES = ("print", "grain", "page", "keys", "picture")
@@ -15,134 +15,130 @@ KEYS_PER_SIDE = 8
 LETTERS = "ABCDEFGHIKLMNOPRSTUVWaaabcdeeefghiiklmnooprssttuvy0123456789"
 
 
-def color(dice: Dice) -> tuple[float, float, float]:
+def color(rng: Rng) -> tuple[float, float, float]:
     """sRGB in 0..1, with as many whites, blacks and greys as manufactured things have."""
-    style = dice.weighted({"white": 2, "black": 1.2, "grey": 1, "vivid": 4, "muted": 2.5})
+    style = rng.weighted({"white": 2, "black": 1.2, "grey": 1, "vivid": 4, "muted": 2.5})
     saturation, value = {
-        "white": (dice(0, 0.12), dice(0.8, 1)),
-        "black": (dice(0, 0.25), dice(0.05, 0.22)),
-        "grey": (dice(0, 0.12), dice(0.25, 0.8)),
-        "vivid": (dice(0.6, 1), dice(0.4, 1)),
-        "muted": (dice(0.15, 0.6), dice(0.25, 0.95)),
+        "white": (rng(0, 0.12), rng(0.8, 1)),
+        "black": (rng(0, 0.25), rng(0.05, 0.22)),
+        "grey": (rng(0, 0.12), rng(0.25, 0.8)),
+        "vivid": (rng(0.6, 1), rng(0.4, 1)),
+        "muted": (rng(0.15, 0.6), rng(0.25, 0.95)),
     }[style]
     return colorsys.hsv_to_rgb(
-        dice.one(dice(0, 1), dice(0, 1), dice(-0.04, 0.16) % 1), saturation, value
+        rng.one(rng(0, 1), rng(0, 1), rng(-0.04, 0.16) % 1), saturation, value
     )
 
 
-def _ink(dice: Dice) -> list[float]:
-    return [channel * 255 for channel in color(dice)]
+def _ink(rng: Rng) -> list[float]:
+    return [channel * 255 for channel in color(rng)]
 
 
-def _spot(dice: Dice) -> tuple[int, int]:
-    return dice.randrange(-20, SIDE), dice.randrange(SIDE)
+def _spot(rng: Rng) -> tuple[int, int]:
+    return rng.randrange(-20, SIDE), rng.randrange(SIDE)
 
 
-def _word(dice: Dice, letters: int) -> str:
-    return "".join(dice.choices(LETTERS, k=letters))
+def _word(rng: Rng, letters: int) -> str:
+    return "".join(rng.choices(LETTERS, k=letters))
 
 
 def _blank(ink: list[float]) -> np.ndarray:
     return np.full((SIDE, SIDE, 3), ink, np.uint8)
 
 
-def _clouds(dice: Dice, rows: int, columns: int, channels: int = 1) -> np.ndarray:
-    coarse = dice.arrays().standard_normal((rows, columns, channels), np.float32)
+def _clouds(rng: Rng, rows: int, columns: int, channels: int = 1) -> np.ndarray:
+    coarse = rng.arrays().standard_normal((rows, columns, channels), np.float32)
     return cv2.resize(coarse, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC).reshape(SIDE, SIDE, -1)
 
 
-def _print(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
-    inks = [_ink(dice) for _ in range(dice.randint(2, 5))]
+def _print(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
+    inks = [_ink(rng) for _ in range(rng.randint(2, 5))]
     image = _blank(inks[0])
-    for _ in range(dice.randint(0, 3)):
-        top = dice.randrange(SIDE)
-        image[top : top + dice.randint(4, 90)] = dice.choice(inks)
-    for _ in range(dice.one(0, 2, 5, 12, 60)):
-        axes = (round(dice.log(3, 55)), round(dice.log(3, 40)))
+    for _ in range(rng.randint(0, 3)):
+        top = rng.randrange(SIDE)
+        image[top : top + rng.randint(4, 90)] = rng.choice(inks)
+    for _ in range(rng.one(0, 2, 5, 12, 60)):
+        axes = (round(rng.log(3, 55)), round(rng.log(3, 40)))
         cv2.ellipse(
-            image, _spot(dice), axes, dice(0, 180), 0, 360, dice.choice(inks), dice.one(-1, -1, 3)
+            image, _spot(rng), axes, rng(0, 180), 0, 360, rng.choice(inks), rng.one(-1, -1, 3)
         )
-    for _ in range(dice.randint(0, 2)):
-        side, (left, top) = dice.randint(40, 130), (dice.randrange(120), dice.randrange(120))
-        inset = cv2.resize(_picture(dice, photos), (side, side), interpolation=cv2.INTER_AREA)
+    for _ in range(rng.randint(0, 2)):
+        side, (left, top) = rng.randint(40, 130), (rng.randrange(120), rng.randrange(120))
+        inset = cv2.resize(_picture(rng, photos), (side, side), interpolation=cv2.INTER_AREA)
         image[top : top + side, left : left + side] = inset
-    for _ in range(dice.randint(2, 16)):
-        scale = dice.log(0.3, 2)
-        text = _word(dice, dice.randint(3, 12))
-        ink, weight = dice.choice(inks[1:]), max(round(scale * dice(1, 3)), 1)
-        cv2.putText(image, text, _spot(dice), dice.randrange(5), scale, ink, weight, cv2.LINE_AA)
-    return np.ascontiguousarray(np.rot90(image)) if dice.chance(0.2) else image
+    for _ in range(rng.randint(2, 16)):
+        scale = rng.log(0.3, 2)
+        text = _word(rng, rng.randint(3, 12))
+        ink, weight = rng.choice(inks[1:]), max(round(scale * rng(1, 3)), 1)
+        cv2.putText(image, text, _spot(rng), rng.randrange(5), scale, ink, weight, cv2.LINE_AA)
+    return np.ascontiguousarray(np.rot90(image)) if rng.chance(0.2) else image
 
 
-def _grain(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
+def _grain(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
     """Grey around a half, to be tinted: wood, carpet, stone, tiles or weave."""
-    style = dice.one("wood", "wood", "carpet", "stone", "tiles", "weave")
-    fine = _clouds(dice, cells := dice.one(64, 128, 256), cells, dice.one(1, 1, 3))
+    style = rng.one("wood", "wood", "carpet", "stone", "tiles", "weave")
+    fine = _clouds(rng, cells := rng.one(64, 128, 256), cells, rng.one(1, 1, 3))
     if style == "wood":
         value = (
-            0.1 * _clouds(dice, dice.randint(30, 150), 4) + 0.07 * _clouds(dice, 9, 2) + 0.02 * fine
+            0.1 * _clouds(rng, rng.randint(30, 150), 4) + 0.07 * _clouds(rng, 9, 2) + 0.02 * fine
         )
     elif style == "carpet":
-        value = dice(0.1, 0.3) * fine + dice(0, 0.15) * _clouds(dice, 80, 2)
+        value = rng(0.1, 0.3) * fine + rng(0, 0.15) * _clouds(rng, 80, 2)
     elif style == "stone":
-        value = sum(0.06 * _clouds(dice, n, n) for n in (4, 10, 30)) + 0.04 * fine
+        value = sum(0.06 * _clouds(rng, n, n) for n in (4, 10, 30)) + 0.04 * fine
     else:
-        period = dice.one(32, 64, 128) if style == "tiles" else dice.one(8, 16, 32)
+        period = rng.one(32, 64, 128) if style == "tiles" else rng.one(8, 16, 32)
         lines = np.arange(SIDE) % period < (3 if style == "tiles" else period // 2)
-        value = dice(-0.25, 0.25) * (lines[:, None] * 1.0 + lines * dice.randint(0, 1))[..., None]
+        value = rng(-0.25, 0.25) * (lines[:, None] * 1.0 + lines * rng.randint(0, 1))[..., None]
         value = value + 0.03 * fine
     return (np.broadcast_to(0.5 + value, (SIDE, SIDE, 3)).clip(0, 1) * 255).astype(np.uint8)
 
 
-def _page(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
-    image = _blank([dice(215, 250)] * 3)
-    if dice.chance(0.35):  # a calibration pattern
-        cells = dice.one(8, 16, 16, 32)
-        dark = dice.arrays().random((cells, cells)) < 0.6
+def _page(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
+    image = _blank([rng(215, 250)] * 3)
+    if rng.chance(0.35):  # a calibration pattern
+        cells = rng.one(8, 16, 16, 32)
+        dark = rng.arrays().random((cells, cells)) < 0.6
         dark[::8] = dark[:, ::8] = False
-        image[np.kron(dark, np.ones((SIDE // cells,) * 2)) > 0] = dice(10, 45)
+        image[np.kron(dark, np.ones((SIDE // cells,) * 2)) > 0] = rng(10, 45)
         return image
-    for row in range(14, dice.randint(30, SIDE), dice.randint(7, 14)):
-        cv2.putText(
-            image, _word(dice, dice.randint(10, 42)), (14, row), 0, 0.28, [dice(30, 150)] * 3
-        )
+    for row in range(14, rng.randint(30, SIDE), rng.randint(7, 14)):
+        cv2.putText(image, _word(rng, rng.randint(10, 42)), (14, row), 0, 0.28, [rng(30, 150)] * 3)
     return image
 
 
-def _keys(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
-    cap = dice(15, 60) if dice.chance(0.7) else dice(150, 240)
-    image = _blank([dice.one(cap * 0.4, cap * 0.7, dice(120, 200))] * 3)
-    pitch, gap = SIDE // KEYS_PER_SIDE, dice.randint(2, 4)
+def _keys(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
+    cap = rng(15, 60) if rng.chance(0.7) else rng(150, 240)
+    image = _blank([rng.one(cap * 0.4, cap * 0.7, rng(120, 200))] * 3)
+    pitch, gap = SIDE // KEYS_PER_SIDE, rng.randint(2, 4)
     for top in range(0, SIDE, pitch):
         for left in range(0, SIDE, pitch):
             image[top + gap : top + pitch - gap, left + gap : left + pitch - gap] = cap
-            cv2.putText(
-                image, _word(dice, 1), (left + 10, top + 20), 0, 0.35, [230 - cap * 0.8] * 3
-            )
-        image[top : top + pitch] = np.roll(image[top : top + pitch], dice.randrange(pitch), 1)
+            cv2.putText(image, _word(rng, 1), (left + 10, top + 20), 0, 0.35, [230 - cap * 0.8] * 3)
+        image[top : top + pitch] = np.roll(image[top : top + pitch], rng.randrange(pitch), 1)
     return image
 
 
-def _picture(dice: Dice, photos: list[np.ndarray]) -> np.ndarray:
-    if photos and dice.chance(0.85):
-        photo = dice.choice(photos)
-        side = round(min(photo.shape[:2]) * dice(0.5, 1))
-        top, left = (dice.randint(0, length - side) for length in photo.shape[:2])
+def _picture(rng: Rng, photos: list[np.ndarray]) -> np.ndarray:
+    if photos and rng.chance(0.85):
+        photo = rng.choice(photos)
+        side = round(min(photo.shape[:2]) * rng(0.5, 1))
+        top, left = (rng.randint(0, length - side) for length in photo.shape[:2])
         part = photo[top : top + side, left : left + side]
         return cv2.resize(part, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    image = _blank(_ink(dice))
-    for _ in range(dice.randint(10, 70)):  # "dead leaves", whose statistics resemble a photograph's
-        (left, top), size = _spot(dice), dice.log(5, 120)
-        opposite = (left + round(size * dice(0.2, 1)), top + round(size * dice(0.2, 1)))
-        cv2.rectangle(image, (left, top), opposite, _ink(dice), -1)
-    return (image * (0.8 + 0.15 * _clouds(dice, 6, 6))).clip(0, 255).astype(np.uint8)
+    image = _blank(_ink(rng))
+    for _ in range(rng.randint(10, 70)):  # "dead leaves", whose statistics resemble a photograph's
+        (left, top), size = _spot(rng), rng.log(5, 120)
+        opposite = (left + round(size * rng(0.2, 1)), top + round(size * rng(0.2, 1)))
+        cv2.rectangle(image, (left, top), opposite, _ink(rng), -1)
+    return (image * (0.8 + 0.15 * _clouds(rng, 6, 6))).clip(0, 255).astype(np.uint8)
 
 
-def draw_textures(dice: Dice, count: int, photo_folder: Path | None = None) -> np.ndarray:
+def draw_textures(rng: Rng, count: int, photo_folder: Path | None = None) -> np.ndarray:
     """(len(FAMILIES) * count, SIDE, SIDE, 3) sRGB, family by family."""
     photos = [] if photo_folder is None else _read_photos(photo_folder)
     painters = (_print, _grain, _page, _keys, _picture)
-    return np.stack([paint(dice, photos) for paint in painters for _ in range(count)])
+    return np.stack([paint(rng, photos) for paint in painters for _ in range(count)])
 
 
 def _read_photos(folder: Path) -> list[np.ndarray]:

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.mesh import turn
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shifts import SENSORS, SHIFTS, Shift
 
 NATIVE_FOCAL = 580.0
@@ -75,63 +75,63 @@ def orbit(
     return matrix
 
 
-def random_viewpoint(dice: Dice, target: np.ndarray, distance: float, held: bool) -> np.ndarray:
-    elevation = dice.weighted({dice(0.3, 0.95): 7, dice(0.05, 0.4): 1.5, dice(0.9, 1.55): 1.5})
-    if held and dice.chance(0.6):
-        elevation = dice(max(-0.4, -0.8 * target[2] / distance), 0.5)
-    roll = dice(-math.pi, math.pi) if dice.chance(0.08) else dice.noise(0.13)
-    return orbit(target, distance, dice(-1.2, 1.2), elevation, roll)
+def random_viewpoint(rng: Rng, target: np.ndarray, distance: float, held: bool) -> np.ndarray:
+    elevation = rng.weighted({rng(0.3, 0.95): 7, rng(0.05, 0.4): 1.5, rng(0.9, 1.55): 1.5})
+    if held and rng.chance(0.6):
+        elevation = rng(max(-0.4, -0.8 * target[2] / distance), 0.5)
+    roll = rng(-math.pi, math.pi) if rng.chance(0.08) else rng.noise(0.13)
+    return orbit(target, distance, rng(-1.2, 1.2), elevation, roll)
 
 
-def random_light(dice: Dice) -> tuple[np.ndarray, np.ndarray, float, int]:
-    key = _direction(dice(-2.4, 2.4), dice(0.4, 1.5)) * dice(0.1, 0.9)
-    fill = _direction(dice(-3, 3), dice(0, 1)) * dice(0, 0.4)
-    return key, fill, dice(0.2, 0.65), dice.getrandbits(20)
+def random_light(rng: Rng) -> tuple[np.ndarray, np.ndarray, float, int]:
+    key = _direction(rng(-2.4, 2.4), rng(0.4, 1.5)) * rng(0.1, 0.9)
+    fill = _direction(rng(-3, 3), rng(0, 1)) * rng(0, 0.4)
+    return key, fill, rng(0.2, 0.65), rng.getrandbits(20)
 
 
 def random_sensor(
-    dice: Dice, kind: str | None = None, shift: Shift = SHIFTS["none"], borders: bool = False
+    rng: Rng, kind: str | None = None, shift: Shift = SHIFTS["none"], borders: bool = False
 ) -> tuple[float, tuple[object, ...]]:
     """A baseline, and a SENSOR record."""
-    kind = kind or dice.weighted(SENSORS)
-    warmth, exposure = dice.noise(0.13), dice.log(0.55, 1.7) * shift.exposure
-    gain = exposure * np.exp([warmth, dice.noise(0.04), -warmth]) * shift.tint
-    shake = dice.log(1, 12) * dice.chance(0.2)
+    kind = kind or rng.weighted(SENSORS)
+    warmth, exposure = rng.noise(0.13), rng.log(0.55, 1.7) * shift.exposure
+    gain = exposure * np.exp([warmth, rng.noise(0.04), -warmth]) * shift.tint
+    shake = rng.log(1, 12) * rng.chance(0.2)
     colour = (
         gain,
-        dice(0.4, 0.65),
-        dice(0.7, 1.35),
-        dice.log(0.5, 1.6),
-        (dice.noise(shake), dice.noise(shake)),
-        dice.log(0.002, 0.035) + shift.color_noise,
-        dice.log(0.003, 0.03),
+        rng(0.4, 0.65),
+        rng(0.7, 1.35),
+        rng.log(0.5, 1.6),
+        (rng.noise(shake), rng.noise(shake)),
+        rng.log(0.002, 0.035) + shift.color_noise,
+        rng.log(0.003, 0.03),
     )
-    sloppy = dice.one(1, 1, 1.5, 3.2)
+    sloppy = rng.one(1, 1, 1.5, 3.2)
     sloppy += shake * 0.4  # the two cameras are not exposed at the same instant
-    offset = (dice.noise(sloppy) + shift.misalignment, dice.noise(sloppy * 0.8))
+    offset = (rng.noise(sloppy) + shift.misalignment, rng.noise(sloppy * 0.8))
     if kind == "structured_light":
         baseline, cell, ragged, window = (
-            dice(0.025, 0.08),
-            dice(1, 2.2),
-            dice(0.4, 1.7),
-            dice(1.5, 5),
+            rng(0.025, 0.08),
+            rng(1, 2.2),
+            rng(0.4, 1.7),
+            rng(1.5, 5),
         )
-        blend, fatten, edge_loss = dice(0.012, 0.035), dice(0.2, 0.7), dice(0.3, 0.95)
+        blend, fatten, edge_loss = rng(0.012, 0.035), rng(0.2, 0.7), rng(0.3, 0.95)
         noise, step = (
-            (dice(0.0003, 0.0016), dice(0.0003, 0.0016), dice(0, 0.003)),
-            dice(0.001, 0.0033),
+            (rng(0.0003, 0.0016), rng(0.0003, 0.0016), rng(0, 0.003)),
+            rng(0.001, 0.0033),
         )
     elif kind == "stereo":
-        baseline, cell, ragged, window = dice(0.02, 0.1), dice(1, 2), dice(0.5, 2.2), dice(2, 6)
-        blend, fatten, edge_loss = dice(0.02, 0.08), dice(0.15, 0.6), dice(0, 0.7)
+        baseline, cell, ragged, window = rng(0.02, 0.1), rng(1, 2), rng(0.5, 2.2), rng(2, 6)
+        blend, fatten, edge_loss = rng(0.02, 0.08), rng(0.15, 0.6), rng(0, 0.7)
         noise, step = (
-            (dice(0.0002, 0.001), dice(0.001, 0.004), dice(0.001, 0.005)),
-            dice(0.0003, 0.001),
+            (rng(0.0002, 0.001), rng(0.001, 0.004), rng(0.001, 0.005)),
+            rng(0.0003, 0.001),
         )
     else:
-        baseline, cell, ragged, window = dice(0.01, 0.04), dice(1, 2.5), dice(0, 0.5), dice(0.7, 2)
-        blend, fatten, edge_loss = dice.log(0.02, 0.5), 1.0, dice(0, 0.9)
-        noise, step = (dice(0.0005, 0.0025), dice(0, 0.0005), dice(0, 0.003)), 0.0001
+        baseline, cell, ragged, window = rng(0.01, 0.04), rng(1, 2.5), rng(0, 0.5), rng(0.7, 2)
+        blend, fatten, edge_loss = rng.log(0.02, 0.5), 1.0, rng(0, 0.9)
+        noise, step = (rng(0.0005, 0.0025), rng(0, 0.0005), rng(0, 0.003)), 0.0001
     depth = (
         cell,
         offset,
@@ -140,14 +140,14 @@ def random_sensor(
         blend * shift.smear,
         fatten,
         edge_loss,
-        dice.log(0.015, 0.16),
+        rng.log(0.015, 0.16),
         tuple(value * shift.depth_noise for value in noise),
         step,
-        dice(0, 0.012) * (kind == "time_of_flight"),
-        dice(1.7, 2.5) if dice.chance(0.2) else 8.0,
-        tuple(dice(0, 0.08) * (borders and dice.chance(0.4)) for _ in range(2)),
+        rng(0, 0.012) * (kind == "time_of_flight"),
+        rng(1.7, 2.5) if rng.chance(0.2) else 8.0,
+        tuple(rng(0, 0.08) * (borders and rng.chance(0.4)) for _ in range(2)),
     )
-    return baseline * dice.one(-1, 1), ((dice(0, 256), dice(0, 256)), *colour, *depth)
+    return baseline * rng.one(-1, 1), ((rng(0, 256), rng(0, 256)), *colour, *depth)
 
 
 def view_record(

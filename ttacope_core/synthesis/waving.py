@@ -8,11 +8,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ttacope_core.synthesis import views
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.clips import CPU, FIRST_STAMP, FPS, Labelled, Rig, shoot
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.clips import CPU, FIRST_STAMP, FPS, Labelled, Rig, render_frame
 from ttacope_core.synthesis.layout import Layout, draw_kinds
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import TARGETS, Kind
 from ttacope_core.synthesis.shifts import SHIFTS
 
@@ -28,16 +28,16 @@ def render_waving(
     Without a `kind`, seeds go through the categories in turn. Shapes are never training's.
     """
     kind = kind or TARGETS[seed % len(TARGETS)]
-    dice, bank = Dice(f"{seed} waving"), Bank(f"waving {seed}", 1, [kind])
-    renderer, layout = Renderer(bank, CPU, seed, 128), Layout(bank, dice, 0.3)
+    rng, library = Rng(f"{seed} waving"), ShapeLibrary(f"waving {seed}", 1, [kind])
+    renderer, layout = Renderer(library, CPU, seed, 128), Layout(library, rng, 0.3)
     layout.add_held(kind)
-    for other in draw_kinds(bank.clutter, dice, 6):
+    for other in draw_kinds(library.clutter, rng, 6):
         layout.add_resting(other)
     layout.add_room()
-    rig, held = Rig.draw(dice, size, None, SHIFTS["none"]), layout.placed[0]
-    distance = dice(0.4, 0.6) + float(np.linalg.norm(held.size))
-    camera = views.orbit(held.position, distance, dice(-0.5, 0.5), dice(0.1, 0.6))
-    rates = 2 * math.pi * dice.vector(*HERTZ, 6) * np.sign(dice.vector(-1, 1, 6))
+    rig, held = Rig.draw(rng, size, None, SHIFTS["none"]), layout.placed[0]
+    distance = rng(0.4, 0.6) + float(np.linalg.norm(held.size))
+    camera = views.orbit(held.position, distance, rng(-0.5, 0.5), rng(0.1, 0.6))
+    rates = 2 * math.pi * rng.vector(*HERTZ, 6) * np.sign(rng.vector(-1, 1, 6))
     for index in range(frames):
         wave = np.sin(rates * index / FPS)
         turn, centre = (
@@ -53,5 +53,5 @@ def render_waving(
             for one in layout.placed[:2]
         ]
         stamp = FIRST_STAMP + index * 10**9 // FPS
-        frame, labels = shoot(renderer, moved + layout.placed[2:], rig, camera, index, stamp)
+        frame, labels = render_frame(renderer, moved + layout.placed[2:], rig, camera, index, stamp)
         yield replace(frame, world_from_camera=None), labels

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import Images
 
 NOT_A_TARGET, UNSURE = 0, -1  # a target's class is its category's index plus one

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Similarity
 from ttacope_core.objects import SYMMETRIES

@@ -14,9 +14,9 @@ from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.networks.spec import Architecture
 from ttacope_core.networks.weights import Network
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import Kind, spec_of
 from ttacope_core.training import paper
 from ttacope_core.training.loop import Budget, train
@@ -112,7 +112,7 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
 def seeded(recipe: Recipe, ranks: Ranks, progress: Progress) -> str:
     """Seeds torch, and gives the seed for the scenes. A resumed run sees new ones."""
     seed = f"training {recipe.seed} {ranks.rank} {progress.steps}"
-    torch.manual_seed(Dice(seed).getrandbits(32))
+    torch.manual_seed(Rng(seed).getrandbits(32))
     return seed
 
 
@@ -131,5 +131,5 @@ def _workers(recipe: Recipe, device: torch.device) -> int:
 def synthetic(recipe: Recipe, device: torch.device, seed: str) -> Synthetic:
     workers = _workers(recipe, device)
     shapes = recipe.shapes or SHAPES[device.type]
-    bank = Bank(seed, shapes, recipe.targets, workers)
-    return Synthetic(bank, Renderer(bank, device, seed, 3 * shapes, recipe.photos), workers)
+    library = ShapeLibrary(seed, shapes, recipe.targets, workers)
+    return Synthetic(library, Renderer(library, device, seed, 3 * shapes, recipe.photos), workers)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Images
@@ -17,7 +17,7 @@ from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.objects import SYMMETRIES, ObjectPose
 from ttacope_core.segmentation.inputs import resized, working_size
 from ttacope_core.sources import IndexedSource, open_source
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.examples import SCENE_SIZE, WRONG_HINTS, Closeups, Scenes, Truth
 from ttacope_core.training.workers import endless
 
@@ -49,17 +49,17 @@ class Recorded:
         for made in endless(partial(self._batch, cut, batch), seed, self._workers):
             yield made.to(self._device)
 
-    def _batch(self, cut: Callable[..., list[B]], batch: int, dice: Dice) -> B:
+    def _batch(self, cut: Callable[..., list[B]], batch: int, rng: Rng) -> B:
         examples: list[B] = []
         for _ in range(MAX_EMPTY_FRAMES * batch):
-            source = dice.choice(self._sources)  # each set equally often, however small
-            frame, objects = source.sample(dice.randrange(len(source)))
-            examples += cut(frame, objects, dice)
+            source = rng.choice(self._sources)  # each set equally often, however small
+            frame, objects = source.sample(rng.randrange(len(source)))
+            examples += cut(frame, objects, rng)
             if len(examples) >= batch:
                 return examples[0].concatenate(examples[:batch])
         raise InputError(f"the data has next to no labelled {', '.join(self._names)}")
 
-    def _scene(self, frame: Frame, objects: list[ObjectPose], dice: Dice) -> list[Scenes]:
+    def _scene(self, frame: Frame, objects: list[ObjectPose], rng: Rng) -> list[Scenes]:
         assert frame.instances is not None
         ids, labels = np.zeros(frame.depth.shape, np.int64), torch.zeros(1, COLUMNS).long()
         for column, (key, name) in zip(
@@ -68,11 +68,11 @@ class Recorded:
             ids[frame.instances.ids == key] = column
             labels[0, column] = self._names.index(name) + 1 if name in self._names else 0
         size = working_size(frame)
-        left, top = (dice.randint(0, max(size[i] - SCENE_SIZE[i], 0)) for i in (1, 0))
+        left, top = (rng.randint(0, max(size[i] - SCENE_SIZE[i], 0)) for i in (1, 0))
         images, layers = _window(frame, ids, size, left, top, SCENE_SIZE)
         return [Scenes(images, layers, labels, torch.full((1, COLUMNS), MIN_PIXELS))]
 
-    def _closeups(self, frame: Frame, objects: list[ObjectPose], dice: Dice) -> list[Closeups]:
+    def _closeups(self, frame: Frame, objects: list[ObjectPose], rng: Rng) -> list[Closeups]:
         assert frame.instances is not None
         examples = []
         for one in objects:
@@ -88,7 +88,7 @@ class Recorded:
             ids = np.where(mask, 1, 2 * (frame.instances.ids > 0))
             images, ids_cut = _window(frame, ids, size, left, top, (CLOSEUP_SIDE, CLOSEUP_SIDE))
             index = self._names.index(one.category)
-            hint = dice.randrange(len(self._names)) if dice.chance(WRONG_HINTS) else index
+            hint = rng.randrange(len(self._names)) if rng.chance(WRONG_HINTS) else index
             pose = (one.camera_from_object[:3, :3], one.position, one.size)
             rotation, position, sides = (torch.tensor(x[None], dtype=torch.float32) for x in pose)
             label, symmetry, told = torch.tensor(

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import torch
 
-from ttacope_core import tensor_file
 from ttacope_core.errors import InputError
+from ttacope_core.io import tensor_file
 from ttacope_core.networks.weights import Network
 
 OPTIMIZER = "optimizer state"

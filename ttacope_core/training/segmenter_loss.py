@@ -40,7 +40,7 @@ class SegmenterObjective(Objective[MaskRcnn, Scenes]):
                 [bx.clipped(known, *size), self.network.propose(pyramid, size, PROPOSALS)[0]], 1
             )
             overlap, match = (
-                bx.overlaps(targets, regions) * (labels != NOT_A_TARGET)[..., None]
+                bx.box_iou(targets, regions) * (labels != NOT_A_TARGET)[..., None]
             ).max(1)
             label = labels.gather(1, match) * (overlap > 0.4)
             label = torch.where((label > 0) & (overlap < 0.5), UNSURE, label)
@@ -49,7 +49,7 @@ class SegmenterObjective(Objective[MaskRcnn, Scenes]):
             masks = _true_masks(ids, mask_boxes, columns.gather(1, match.gather(1, outlined)))
         with self.mixed_precision():
             logits, deltas = self.network.classify(pyramid.atlas, regions)
-            outlines = self.network.outline(
+            outlines = self.network.predict_masks(
                 pyramid.atlas, mask_boxes, (mask_label - 1).clamp(min=0)
             )
 
@@ -68,7 +68,7 @@ class SegmenterObjective(Objective[MaskRcnn, Scenes]):
         self, pyramid: Pyramid, targets: Tensor, labels: Tensor
     ) -> dict[str, Tensor]:
         anchors = self.network.anchors_of(pyramid)[None]
-        overlaps = bx.overlaps(targets, anchors) * (labels != NOT_A_TARGET)[..., None]
+        overlaps = bx.box_iou(targets, anchors) * (labels != NOT_A_TARGET)[..., None]
         overlap, match = overlaps.max(1)
         # However thin or small a target is, the anchors that suit it best are its own.
         needed = (overlaps.amax(2) * 0.9).clamp(0.1, 0.5).gather(1, match)

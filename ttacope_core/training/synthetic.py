@@ -13,11 +13,11 @@ from ttacope_core.geometry.images import Images
 from ttacope_core.objects import SYMMETRIES
 from ttacope_core.segmentation.inputs import FOCAL
 from ttacope_core.synthesis import views
-from ttacope_core.synthesis.bank import Bank
 from ttacope_core.synthesis.clips import MIN_VISIBLE
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.layout import MAX_PLACED, Placed, random_scene
-from ttacope_core.synthesis.renderer import Ideal, Renderer, pack
+from ttacope_core.synthesis.library import ShapeLibrary
+from ttacope_core.synthesis.renderer import CleanRender, Renderer, pack
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.examples import (
     NOT_A_TARGET,
     SCENE_SIZE,
@@ -44,19 +44,19 @@ class _Plan:
 
 
 class _Planner:
-    def __init__(self, bank: Bank, dice: Dice) -> None:
-        self.bank, self.dice = bank, dice
+    def __init__(self, library: ShapeLibrary, rng: Rng) -> None:
+        self.library, self.rng = library, rng
         self.scenes: list[list[Placed]] = []
         self.views: list[Any] = []
         self.faults: list[Any] = []
         self.rows: list[dict[str, Any]] = []
 
-    def shoot(
+    def add_view(
         self, pose: np.ndarray, focal: float, centre: tuple[float, float], whole: bool, **row: Any
     ) -> None:
         """Adds a view of the last scene."""
-        sensors = [views.random_sensor(self.dice, borders=whole) for _ in range(REUSES)]
-        light = views.random_light(self.dice)
+        sensors = [views.random_sensor(self.rng, borders=whole) for _ in range(REUSES)]
+        light = views.random_light(self.rng)
         scene = len(self.scenes) - 1
         self.views.append(views.view_record(scene, pose, focal, centre, light, sensors[0][0]))
         self.faults.append([record for _, record in sensors])
@@ -64,7 +64,7 @@ class _Planner:
 
     def label(self, placed: Placed) -> int:
         kind = placed.entry.kind
-        return self.bank.spec.names.index(kind.name) + 1 if kind.category else NOT_A_TARGET
+        return self.library.spec.names.index(kind.name) + 1 if kind.category else NOT_A_TARGET
 
     def plan(self) -> _Plan:
         columns = {name: np.array([row[name] for row in self.rows]) for name in self.rows[0]}
@@ -72,19 +72,19 @@ class _Planner:
         return _Plan(pack(self.scenes), np.array(self.views, views.VIEW), faults, columns)
 
 
-def _plan_scenes(bank: Bank, batch: int, dice: Dice) -> _Plan:
-    planner = _Planner(bank, dice)
+def _plan_scenes(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
+    planner = _Planner(library, rng)
     for _ in range(batch):
-        layout = random_scene(bank, dice)
+        layout = random_scene(library, rng)
         planner.scenes.append(layout.placed)
         first = layout.placed[0]
         if first.held:
-            target, distance = first.position + dice.vector(-0.08, 0.08), dice.log(0.32, 1.0)
+            target, distance = first.position + rng.vector(-0.08, 0.08), rng.log(0.32, 1.0)
         else:
-            target = dice.vector(-0.5, 0.5) * (layout.reach, layout.reach, 0) + (0, 0, 0.05)
-            distance = layout.reach + dice.log(0.25, 1.15)
-        pose = views.random_viewpoint(dice, target, distance, first.held)
-        focal = FOCAL * dice(0.88, 1.14)
+            target = rng.vector(-0.5, 0.5) * (layout.reach, layout.reach, 0) + (0, 0, 0.05)
+            distance = layout.reach + rng.log(0.25, 1.15)
+        pose = views.random_viewpoint(rng, target, distance, first.held)
+        focal = FOCAL * rng(0.88, 1.14)
         labels, min_pixels = np.zeros(MAX_PLACED + 1, np.int64), np.full(MAX_PLACED + 1, np.inf)
         for column, placed in enumerate(layout.placed, 1):
             if placed.entry.kind.weight:
@@ -95,21 +95,21 @@ def _plan_scenes(bank: Bank, batch: int, dice: Dice) -> _Plan:
                     max(40, 1.5 * MIN_VISIBLE * face),
                 )
         centre = (SCENE_SIZE[1] / 2, SCENE_SIZE[0] / 2)
-        planner.shoot(pose, focal, centre, True, labels=labels, min_pixels=min_pixels)
+        planner.add_view(pose, focal, centre, True, labels=labels, min_pixels=min_pixels)
     return planner.plan()
 
 
-def _plan_closeups(bank: Bank, batch: int, dice: Dice) -> _Plan:
-    planner = _Planner(bank, dice)
+def _plan_closeups(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
+    planner = _Planner(library, rng)
     while len(planner.views) < batch:
-        placed = random_scene(bank, dice).placed
+        placed = random_scene(library, rng).placed
         planner.scenes.append(placed)
         targets = [i for i, one in enumerate(placed) if one.entry.kind.category]
         clutter = [
             i for i, one in enumerate(placed) if one.entry.kind.mistaken_for and i not in targets
         ]
         chosen = targets + [0] * (2 * (placed[0].held and 0 in targets))
-        chosen += [dice.choice(clutter) for _ in chosen if clutter and dice.chance(CLUTTER_SHARE)]
+        chosen += [rng.choice(clutter) for _ in chosen if clutter and rng.chance(CLUTTER_SHARE)]
         for index in chosen[: batch - len(planner.views)]:
             _plan_closeup(planner, placed, index)
     return planner.plan()
@@ -126,18 +126,18 @@ def _behind_something_large(target: Placed, placed: list[Placed], eye: np.ndarra
 
 
 def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
-    dice, one, names = planner.dice, placed[index], planner.bank.spec.names
+    rng, one, names = planner.rng, placed[index], planner.library.spec.names
     diagonal = float(np.linalg.norm(one.size))
-    distance = max(dice.log(0.3, 1.0) if one.held else dice(0.35, 1.6), diagonal * 1.1)
+    distance = max(rng.log(0.3, 1.0) if one.held else rng(0.35, 1.6), diagonal * 1.1)
     for _ in range(VIEW_TRIES):
-        pose = views.random_viewpoint(dice, one.position, distance, one.held)
+        pose = views.random_viewpoint(rng, one.position, distance, one.held)
         if not _behind_something_large(one, placed, pose[:3, 3]):
             break
-    focal = min(dice(420, 1100), CLOSEUP_SIDE * distance / diagonal / 1.25)
-    centre = [CLOSEUP_SIDE / 2 + dice.noise(3) for _ in range(2)]
-    if dice.chance(0.1):  # cut by the image's edge
-        centre[dice.randrange(2)] = abs(
-            dice.one(0, CLOSEUP_SIDE) - dice(0, 0.3) * focal * diagonal / distance
+    focal = min(rng(420, 1100), CLOSEUP_SIDE * distance / diagonal / 1.25)
+    centre = [CLOSEUP_SIDE / 2 + rng.noise(3) for _ in range(2)]
+    if rng.chance(0.1):  # cut by the image's edge
+        centre[rng.randrange(2)] = abs(
+            rng.one(0, CLOSEUP_SIDE) - rng(0, 0.3) * focal * diagonal / distance
         )
 
     rotation = pose[:3, :3].T @ one.rotation
@@ -147,16 +147,16 @@ def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
         rotation = rotation * (1, -1, -1)
     kind, label = one.entry.kind, planner.label(one)
     hint = label - 1
-    if not kind.category or dice.chance(WRONG_HINTS):
+    if not kind.category or rng.chance(WRONG_HINTS):
         likely = [name for name in kind.mistaken_for if name in names]
-        hint = names.index(dice.choice(likely if likely and dice.chance(0.7) else names))
+        hint = names.index(rng.choice(likely if likely and rng.chance(0.7) else names))
     # Only what is not a target may join a mask that is to be called "none of them".
     joins = [
         other.entry.kind.name not in ("block", "wall")
         and not (other.entry.kind.category and not label)
         for other in placed
     ]
-    planner.shoot(
+    planner.add_view(
         pose,
         focal,
         (centre[0], centre[1]),
@@ -177,20 +177,20 @@ def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
 
 @dataclass(frozen=True)
 class Synthetic:
-    bank: Bank
+    library: ShapeLibrary
     renderer: Renderer
     workers: int
 
     def scenes(self, batch: int, seed: str) -> Iterator[Scenes]:
-        for ideal, images, _, column in self._render(_plan_scenes, batch, seed, SCENE_SIZE):
-            yield Scenes(images, ideal.objects.long() + 1, column["labels"], column["min_pixels"])
+        for clean, images, _, column in self._render(_plan_scenes, batch, seed, SCENE_SIZE):
+            yield Scenes(images, clean.objects.long() + 1, column["labels"], column["min_pixels"])
 
     def closeups(self, batch: int, seed: str) -> Iterator[Closeups]:
         size = (CLOSEUP_SIDE, CLOSEUP_SIDE)
-        for ideal, images, owner, column in self._render(_plan_closeups, batch, seed, size):
-            index, objects = column["index"].view(-1, 1, 1), ideal.objects
+        for clean, images, owner, column in self._render(_plan_closeups, batch, seed, size):
+            index, objects = column["index"].view(-1, 1, 1), clean.objects
             truth = Truth(*(column[name] for name in Truth.__dataclass_fields__))
-            hidden = column["has_handle"] & ~ideal.shows_handle(index, column["density"])
+            hidden = column["has_handle"] & ~clean.shows_handle(index, column["density"])
             symmetry = torch.where(hidden, SYMMETRIES.index("unknown_yaw"), truth.symmetry)
             others = column["joins"].gather(1, objects.flatten(1).long() + 1).view_as(objects)
             visible = objects == index
@@ -199,18 +199,22 @@ class Synthetic:
             yield Closeups(images, visible, owner == index, others, truth)
 
     def _render(
-        self, plan: Callable[[Bank, int, Dice], _Plan], batch: int, seed: str, size: tuple[int, int]
-    ) -> Iterator[tuple[Ideal, Images, Tensor, dict[str, Tensor]]]:
+        self,
+        plan: Callable[[ShapeLibrary, int, Rng], _Plan],
+        batch: int,
+        seed: str,
+        size: tuple[int, int],
+    ) -> Iterator[tuple[CleanRender, Images, Tensor, dict[str, Tensor]]]:
         # A trace's later uses wait a round, so that no two steps in a row see the same scenes.
-        waiting: list[tuple[Ideal, _Plan, dict[str, Tensor]]] = []
-        for made in endless(partial(plan, self.bank, batch), seed, self.workers):
+        waiting: list[tuple[CleanRender, _Plan, dict[str, Tensor]]] = []
+        for made in endless(partial(plan, self.library, batch), seed, self.workers):
             columns = {name: self._upload(values) for name, values in made.columns.items()}
-            ideal = self.renderer.trace(made.scenes, made.views, size)
-            waiting = [(ideal, made, columns), *waiting[: REUSES - 1]]
-            for use, (ideal, earlier, columns) in enumerate(waiting):
+            clean = self.renderer.trace(made.scenes, made.views, size)
+            waiting = [(clean, made, columns), *waiting[: REUSES - 1]]
+            for use, (clean, earlier, columns) in enumerate(waiting):
                 yield (
-                    ideal,
-                    *self.renderer.sense(ideal, earlier.views, earlier.faults[use]),
+                    clean,
+                    *self.renderer.sense(clean, earlier.views, earlier.faults[use]),
                     columns,
                 )
 

@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 from torch.utils.data import DataLoader, Dataset
 
 from ttacope_core.errors import InputError
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.rng import Rng
 
 T = TypeVar("T")
 
 
 class _Draws(Dataset[Any]):
-    def __init__(self, make: Callable[[Dice], Any], seed: str) -> None:
+    def __init__(self, make: Callable[[Rng], Any], seed: str) -> None:
         self._make, self._seed = make, seed
 
     def __getitem__(self, index: int) -> list[Any]:
         try:
-            return [self._make(Dice(f"{self._seed} {index}"))]
+            return [self._make(Rng(f"{self._seed} {index}"))]
         except InputError as error:  # the loader would bury its message in a traceback
             return [error]
 
@@ -29,7 +29,7 @@ def _detach(worker: int) -> None:
     os.setpgrp()
 
 
-def endless(make: Callable[[Dice], T], seed: str, workers: int) -> Iterator[T]:
+def endless(make: Callable[[Rng], T], seed: str, workers: int) -> Iterator[T]:
     draws = _Draws(make, seed)
     sampler = range(sys.maxsize)
     loader = DataLoader(

@@ -13,7 +13,7 @@ import numpy as np
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame, Instances
-from ttacope_core.pose_file import PoseRecord
+from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.sources.bags import realsense
 from ttacope_core.sources.bags.definitions import INSTANCES
 from ttacope_core.sources.bags.pairing import COLOR, DEPTH, MAX_WAITING_BYTES, Pairing

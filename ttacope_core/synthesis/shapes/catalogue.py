@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ttacope_core.networks.spec import Category, NetworkSpec
 from ttacope_core.objects import Symmetry
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes import devices, hands, household, office, vessels
 from ttacope_core.synthesis.shapes.shape import Shape
 
@@ -13,7 +13,7 @@ from ttacope_core.synthesis.shapes.shape import Shape
 @dataclass(frozen=True)
 class Kind:
     name: str
-    make: Callable[[Dice], Shape]
+    make: Callable[[Rng], Shape]
     weight: float = 1.0  # how often it is drawn among targets, or among clutter; 0 for scenery
     category: Category | None = None  # set for targets
     rests: Mapping[str, float] = field(default_factory=lambda: {"upright": 1})
@@ -31,7 +31,7 @@ def spec_of(targets: Sequence[Kind]) -> NetworkSpec:
 
 
 def _target(
-    make: Callable[[Dice], Shape],
+    make: Callable[[Rng], Shape],
     weight: float,
     symmetries: tuple[Symmetry, ...],
     diagonals: tuple[float, float],
@@ -43,9 +43,7 @@ def _target(
     return Kind(name, make, weight, category, rests, name == "can", mistaken_for)
 
 
-def _other(
-    make: Callable[[Dice], Shape], weight: float, *mistaken_for: str, **rests: float
-) -> Kind:
+def _other(make: Callable[[Rng], Shape], weight: float, *mistaken_for: str, **rests: float) -> Kind:
     carries = make in (office.carton, office.book)
     return Kind(make.__name__, make, weight, None, rests or {"upright": 1}, carries, mistaken_for)
 

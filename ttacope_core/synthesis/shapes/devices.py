@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.mesh import Finish, Mesh, box, cylinder, lathe
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.shape import Shape, shape
 
 # Ranges of: the body's depth, width and height; the lens's radius and length.
@@ -17,92 +17,90 @@ CAMERAS = {
 }  # fmt: skip
 
 
-def camera(dice: Dice) -> Shape:
-    style = dice.weighted(dict(zip(CAMERAS, (4, 1.7, 2, 1.3, 1.8, 0.4), strict=True)))
-    depth, width, height, radius, length = (dice(*span) for span in CAMERAS[style])
+def camera(rng: Rng) -> Shape:
+    style = rng.weighted(dict(zip(CAMERAS, (4, 1.7, 2, 1.3, 1.8, 0.4), strict=True)))
+    depth, width, height, radius, length = (rng(*span) for span in CAMERAS[style])
     radius = min(radius, height * 0.52, width * 0.48)
     is_reflex = style in ("reflex", "bare")
-    skin = Finish.DARK if dice.chance(0.9 if is_reflex else 0.45) else Finish.CASING
-    skin = Finish.PAINT if style in ("instant", "compact") and dice.chance(0.5) else skin
+    skin = Finish.DARK if rng.chance(0.9 if is_reflex else 0.45) else Finish.CASING
+    skin = Finish.PAINT if style in ("instant", "compact") and rng.chance(0.5) else skin
     # The grip is on the photographer's right, which is -y, and the lens sits the other way.
-    aside = max(width / 2 - radius, 0) * dice(-0.3 if style == "instant" else 0, 0.65)
-    level = (height / 2 - radius) * dice(-1, 0.2)
+    aside = max(width / 2 - radius, 0) * rng(-0.3 if style == "instant" else 0, 0.65)
+    level = (height / 2 - radius) * rng(-1, 0.2)
     barrel = (
-        skin
-        if dice.chance(0.55)
-        else dice.one(Finish.DARK, Finish.DARK, Finish.METAL, Finish.CASING)
+        skin if rng.chance(0.55) else rng.one(Finish.DARK, Finish.DARK, Finish.METAL, Finish.CASING)
     )
-    body = box((depth, width, height), skin, dice(0.003, 0.024 if style == "instant" else 0.016))
-    if dice.chance(0.5):  # thinner and narrower toward the top or one side
+    body = box((depth, width, height), skin, rng(0.003, 0.024 if style == "instant" else 0.016))
+    if rng.chance(0.5):  # thinner and narrower toward the top or one side
         _, y, z = np.moveaxis(body.corners, 2, 0)
-        body.corners[..., 0] *= 1 + dice(-0.35, 0.1) * z / height + dice.noise(0.12) * y / width
-        body.corners[..., 1] *= 1 + dice(-0.2, 0.05) * z / height
+        body.corners[..., 0] *= 1 + rng(-0.35, 0.1) * z / height + rng.noise(0.12) * y / width
+        body.corners[..., 1] *= 1 + rng(-0.2, 0.05) * z / height
     parts = [
         body,
-        _lens(dice, radius, length, barrel).turned("y", 90).at(depth / 2 - 0.002, aside, level),
-        box((0.003, width * dice(0.4, 0.62), height * dice(0.5, 0.7)), Finish.SCREEN).at(
+        _lens(rng, radius, length, barrel).turned("y", 90).at(depth / 2 - 0.002, aside, level),
+        box((0.003, width * rng(0.4, 0.62), height * rng(0.5, 0.7)), Finish.SCREEN).at(
             -depth / 2, width * 0.1, -height * 0.08
         ),
     ]
-    if dice.chance(0.95 if is_reflex else 0.4):
-        size = (dice(0.03, 0.05), width * dice(0.18, 0.28), height * dice(0.8, 1))
-        reach = dice(0.012, 0.03) if is_reflex else dice(0.003, 0.018)
+    if rng.chance(0.95 if is_reflex else 0.4):
+        size = (rng(0.03, 0.05), width * rng(0.18, 0.28), height * rng(0.8, 1))
+        reach = rng(0.012, 0.03) if is_reflex else rng(0.003, 0.018)
         place = (depth / 2 + reach - size[0] / 2, (size[1] - width) / 2, (size[2] - height) / 2)
-        parts.append(box(size, dice.one(skin, Finish.DARK), 0.014).at(*place))
-    if is_reflex or dice.chance(0.35 * (style == "mirrorless")):
-        rise, foot = dice(0.012, 0.03), dice(0.026, 0.04)
-        prism = [(foot, -0.015), (foot, 0), (foot * dice(0.4, 0.7), rise), (0, rise)]
-        forward = dice(0, 0.012)
-        parts.append(lathe(prism, skin, dice(0.8, 1), 4, 16).at(forward, aside, height / 2))
+        parts.append(box(size, rng.one(skin, Finish.DARK), 0.014).at(*place))
+    if is_reflex or rng.chance(0.35 * (style == "mirrorless")):
+        rise, foot = rng(0.012, 0.03), rng(0.026, 0.04)
+        prism = [(foot, -0.015), (foot, 0), (foot * rng(0.4, 0.7), rise), (0, rise)]
+        forward = rng(0, 0.012)
+        parts.append(lathe(prism, skin, rng(0.8, 1), 4, 16).at(forward, aside, height / 2))
         eyepiece = box((0.016, 0.034, 0.022), Finish.DARK, 0.005)
         parts.append(eyepiece.at(-depth / 2 - 0.002, aside, height / 2 + rise * 0.2))
-    for _ in range(dice.randint(0 if style == "instant" else 1, 3)):
-        dial = cylinder(dice(0.004, 0.011), dice(0.002, 0.01), dice.one(skin, Finish.METAL), 8)
-        parts.append(dial.at(dice(-0.2, 0.2) * depth, dice(-0.4, 0.4) * width, height / 2 - 0.001))
-    for _ in range(dice.randint(0, 3)):
-        finish = dice.one(Finish.SCREEN, Finish.METAL, Finish.DARK, Finish.PRINT)
-        window = box((0.003, dice(0.008, 0.028), dice(0.005, 0.018)), finish)
-        parts.append(window.at(depth / 2, dice(-0.33, 0.33) * width, height * dice(0.22, 0.36)))
+    for _ in range(rng.randint(0 if style == "instant" else 1, 3)):
+        dial = cylinder(rng(0.004, 0.011), rng(0.002, 0.01), rng.one(skin, Finish.METAL), 8)
+        parts.append(dial.at(rng(-0.2, 0.2) * depth, rng(-0.4, 0.4) * width, height / 2 - 0.001))
+    for _ in range(rng.randint(0, 3)):
+        finish = rng.one(Finish.SCREEN, Finish.METAL, Finish.DARK, Finish.PRINT)
+        window = box((0.003, rng(0.008, 0.028), rng(0.005, 0.018)), finish)
+        parts.append(window.at(depth / 2, rng(-0.33, 0.33) * width, height * rng(0.22, 0.36)))
     return shape(parts)
 
 
-def _lens(dice: Dice, radius: float, length: float, finish: Finish) -> Mesh:
+def _lens(rng: Rng, radius: float, length: float, finish: Finish) -> Mesh:
     profile, ring = [(radius, 0.0)], radius
-    for step in sorted(dice(0.1, 0.95) for _ in range(dice.randint(1, 3))):
+    for step in sorted(rng(0.1, 0.95) for _ in range(rng.randint(1, 3))):
         profile.append((ring, step * length))
-        ring = radius * dice(0.82, 1.1)
+        ring = radius * rng(0.82, 1.1)
         profile.append((ring, step * length + 0.001))
-    front = ring * (dice(1.05, 1.3) if length > 0.05 and dice.chance(0.2) else 1)
-    sunk = length - min(dice(0, 0.012), length * 0.6)
-    profile += [(front, length), (front * 0.88, length), (front * dice(0.45, 0.8), sunk), (0, sunk)]
-    bands = [Finish.METAL if dice.chance(0.07) else finish for _ in profile[3:]]
-    return lathe(profile, [*bands, Finish.DARK, dice.one(Finish.SCREEN, Finish.DARK)], segments=20)
+    front = ring * (rng(1.05, 1.3) if length > 0.05 and rng.chance(0.2) else 1)
+    sunk = length - min(rng(0, 0.012), length * 0.6)
+    profile += [(front, length), (front * 0.88, length), (front * rng(0.45, 0.8), sunk), (0, sunk)]
+    bands = [Finish.METAL if rng.chance(0.07) else finish for _ in profile[3:]]
+    return lathe(profile, [*bands, Finish.DARK, rng.one(Finish.SCREEN, Finish.DARK)], segments=20)
 
 
-def laptop(dice: Dice) -> Shape:
-    width = dice(0.26, 0.41)
-    depth = width * dice(0.62, 0.76)
-    thickness, lid = dice.log(0.007, 0.035), dice(0.004, 0.01)
-    skin = dice.weighted({Finish.CASING: 7, Finish.DARK: 3})
-    keys = (depth * dice(0.38, 0.5), width * dice(0.8, 0.95), 0.002)
-    pad = (depth * dice(0.22, 0.36), width * dice(0.24, 0.42), 0.001)
-    tall = depth * dice(0.95, 1.02)
-    bezel = box((tall * 0.98, width * 0.985, 0.001), dice.one(Finish.DARK, Finish.DARK, skin))
-    screen = box((tall * dice(0.8, 0.93), width * dice(0.87, 0.96), 0.002), Finish.SCREEN)
+def laptop(rng: Rng) -> Shape:
+    width = rng(0.26, 0.41)
+    depth = width * rng(0.62, 0.76)
+    thickness, lid = rng.log(0.007, 0.035), rng(0.004, 0.01)
+    skin = rng.weighted({Finish.CASING: 7, Finish.DARK: 3})
+    keys = (depth * rng(0.38, 0.5), width * rng(0.8, 0.95), 0.002)
+    pad = (depth * rng(0.22, 0.36), width * rng(0.24, 0.42), 0.001)
+    tall = depth * rng(0.95, 1.02)
+    bezel = box((tall * 0.98, width * 0.985, 0.001), rng.one(Finish.DARK, Finish.DARK, skin))
+    screen = box((tall * rng(0.8, 0.93), width * rng(0.87, 0.96), 0.002), Finish.SCREEN)
     cover = [
-        box((tall, width, lid), skin, dice(0.003, 0.012)),
+        box((tall, width, lid), skin, rng(0.003, 0.012)),
         bezel.at(z=-lid / 2),
         screen.at(tall * 0.015, 0, -lid / 2),
     ]
-    if dice.chance(0.6):
-        logo = cylinder(dice(0.012, 0.03), 0.0006, dice.one(Finish.ACCENT, Finish.METAL), 10)
+    if rng.chance(0.6):
+        logo = cylinder(rng(0.012, 0.03), 0.0006, rng.one(Finish.ACCENT, Finish.METAL), 10)
         cover.append(logo.at(z=lid / 2))
-    opening = float(np.clip(dice.gauss(113, 17), 65, 155))
-    hinge = (-depth / 2, 0, thickness / 2 - dice(0, 0.4) * thickness)
+    opening = float(np.clip(rng.gauss(113, 17), 65, 155))
+    hinge = (-depth / 2, 0, thickness / 2 - rng(0, 0.4) * thickness)
     parts = [
-        box((depth, width, thickness), skin, dice(0.003, 0.014)),
-        box(keys, Finish.KEYS).at(-depth * dice(0.12, 0.2), 0, thickness / 2),
-        box(pad, dice.one(skin, skin, Finish.DARK)).at(depth * 0.3, 0, thickness / 2),
+        box((depth, width, thickness), skin, rng(0.003, 0.014)),
+        box(keys, Finish.KEYS).at(-depth * rng(0.12, 0.2), 0, thickness / 2),
+        box(pad, rng.one(skin, skin, Finish.DARK)).at(depth * 0.3, 0, thickness / 2),
         *(part.at(x=tall / 2).turned("y", -opening).at(*hinge) for part in cover),
     ]
     return shape(parts)

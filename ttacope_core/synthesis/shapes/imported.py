@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from ttacope_core.errors import InputError
-from ttacope_core.mesh_file import read_mesh
+from ttacope_core.io.mesh_file import read_mesh
 from ttacope_core.networks.spec import Category
 from ttacope_core.objects import Symmetry
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.mesh import CREASE_COSINE, Finish, Mesh
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import Kind
 from ttacope_core.synthesis.shapes.shape import Shape, shape
 
@@ -27,17 +27,17 @@ class _Variations:
     symmetry: Symmetry
     diagonals: tuple[float, float] | None
 
-    def __call__(self, dice: Dice) -> Shape:
+    def __call__(self, rng: Rng) -> Shape:
         """One of the meshes, a little stretched, in two finishes that meet at a random height."""
-        mesh = dice.choice(self.meshes)
-        stretch = dice.vector(0.92, 1.08)
+        mesh = rng.choice(self.meshes)
+        stretch = rng.vector(0.92, 1.08)
         if self.symmetry == "continuous":
             stretch[1] = stretch[0]
         if self.diagonals:
-            stretch *= dice.log(*self.diagonals) / _diagonal(mesh)
+            stretch *= rng.log(*self.diagonals) / _diagonal(mesh)
         height = mesh.corners[:, 0, 2]
-        upper = height > dice(height.min(), 2 * height.max() - height.min())
-        finishes = np.where(upper, dice.choice(FINISHES), dice.choice(FINISHES))
+        upper = height > rng(height.min(), 2 * height.max() - height.min())
+        finishes = np.where(upper, rng.choice(FINISHES), rng.choice(FINISHES))
         varied = Mesh(mesh.corners, mesh.normals, finishes).scaled(stretch)
         return shape([varied], self.symmetry, turned=self.symmetry == "continuous")
 

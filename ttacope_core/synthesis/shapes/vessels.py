@@ -3,8 +3,8 @@
 import numpy as np
 
 from ttacope_core.objects import Symmetry
-from ttacope_core.synthesis.dice import Dice
 from ttacope_core.synthesis.mesh import Finish, Mesh, box, cylinder, lathe, tube
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.shape import Shape, shape
 
 # Ranges of: height and radius (mm); where the shoulder starts and its length (thousandths of the
@@ -20,11 +20,11 @@ BOTTLES = {
 }
 
 
-def bottle(dice: Dice) -> Shape:
-    style = dice.weighted(dict(zip(BOTTLES, (3, 1.5, 3, 2.5, 0.7, 2.5, 2.5), strict=True)))
-    height, radius, shoulder, taper, neck, cap = (dice(*span) / 1000 for span in BOTTLES[style])
-    is_oval = dice.chance({"squeeze": 0.8, "cleaner": 0.9, "toiletry": 0.4}.get(style, 0.04))
-    oval = dice(0.48, 0.78) if is_oval else 1.0
+def bottle(rng: Rng) -> Shape:
+    style = rng.weighted(dict(zip(BOTTLES, (3, 1.5, 3, 2.5, 0.7, 2.5, 2.5), strict=True)))
+    height, radius, shoulder, taper, neck, cap = (rng(*span) / 1000 for span in BOTTLES[style])
+    is_oval = rng.chance({"squeeze": 0.8, "cleaner": 0.9, "toiletry": 0.4}.get(style, 0.04))
+    oval = rng(0.48, 0.78) if is_oval else 1.0
     radius *= 1.25 if is_oval and style == "toiletry" else 1
     neck = min(neck, radius * oval * 0.92)
     top = height - cap
@@ -32,34 +32,32 @@ def bottle(dice: Dice) -> Shape:
     end = min(start + taper * height, top * 0.995)
 
     along = np.linspace(0.06, 1, 8)
-    waist = dice(0, 0.2) * dice.chance(0.4) * np.exp(-(((along - dice(0.3, 0.8)) / 0.22) ** 2))
-    lean = dice.noise(0.1) * dice.chance(0.45) * (along - 0.5)
-    ribs = 0.035 * dice.chance(0.3 * (style == "drink")) * (np.arange(8) % 2)
+    waist = rng(0, 0.2) * rng.chance(0.4) * np.exp(-(((along - rng(0.3, 0.8)) / 0.22) ** 2))
+    lean = rng.noise(0.1) * rng.chance(0.45) * (along - 0.5)
+    ribs = 0.035 * rng.chance(0.3 * (style == "drink")) * (np.arange(8) % 2)
     body = radius * (1 - waist + lean - ribs)
     curve = np.linspace(0.2, 1, 5)
-    fall = dice.one(curve, (1 - np.cos(curve * np.pi)) / 2, 1 - np.sqrt(1 - curve**2), curve**1.6)
-    radii = np.r_[0, body[0] * dice(0.75, 0.95), body, body[-1] + (neck - body[-1]) * fall, neck]
+    fall = rng.one(curve, (1 - np.cos(curve * np.pi)) / 2, 1 - np.sqrt(1 - curve**2), curve**1.6)
+    radii = np.r_[0, body[0] * rng(0.75, 0.95), body, body[-1] + (neck - body[-1]) * fall, neck]
     heights = np.r_[0, 0, along * start, start + curve * (end - start), top]
     roundness = np.r_[np.zeros(10), fall, 1]
-    skin = (
-        Finish.GLASS if dice.chance(0.5 if style in ("drink", "wine") else 0.08) else Finish.PAINT
-    )
-    if style == "flask" and dice.chance(0.4):
+    skin = Finish.GLASS if rng.chance(0.5 if style in ("drink", "wine") else 0.08) else Finish.PAINT
+    if style == "flask" and rng.chance(0.4):
         skin = Finish.METAL
     finishes = [skin] * (len(radii) - 1)
-    if dice.chance(0.4 if style == "flask" else 0.85):
-        low, high = dice.randint(2, 5), dice.randint(6, 10)
+    if rng.chance(0.4 if style == "flask" else 0.85):
+        low, high = rng.randint(2, 5), rng.randint(6, 10)
         finishes[low:high] = [Finish.PRINT] * (high - low)
-    squareness = dice(2, 4.5) if is_oval else 2.0
+    squareness = rng(2, 4.5) if is_oval else 2.0
     mesh = lathe(
         np.stack([radii, heights], 1),
         finishes,
         oval + (1 - oval) * roundness,
         squareness + (2 - squareness) * roundness,
     )
-    closure = _closure(dice, style, neck, cap, is_oval)
-    if style == "cleaner" and is_oval and dice.chance(0.5):
-        aside = dice(0, 0.6) * (radius - neck)
+    closure = _closure(rng, style, neck, cap, is_oval)
+    if style == "cleaner" and is_oval and rng.chance(0.5):
+        aside = rng(0, 0.6) * (radius - neck)
         mesh.corners[..., 0] += aside * np.clip(
             (mesh.corners[..., 2] - start) / (end - start), 0, 1
         )
@@ -68,26 +66,26 @@ def bottle(dice: Dice) -> Shape:
     return shape(parts, "half_turn" if is_oval else "continuous", turned=True)
 
 
-def _closure(dice: Dice, style: str, neck: float, height: float, is_oval: bool) -> list[Mesh]:
-    finish = dice.weighted({Finish.ACCENT: 5, Finish.PAINT: 2, Finish.DARK: 2, Finish.METAL: 1})
-    radius = neck * dice(1, 1.15)
-    crown = radius * dice(0.6, 1)
+def _closure(rng: Rng, style: str, neck: float, height: float, is_oval: bool) -> list[Mesh]:
+    finish = rng.weighted({Finish.ACCENT: 5, Finish.PAINT: 2, Finish.DARK: 2, Finish.METAL: 1})
+    radius = neck * rng(1, 1.15)
+    crown = radius * rng(0.6, 1)
     profile = [(0, 0), (radius, 0), (radius, height * 0.8), (crown, height), (0, height)]
     parts = [lathe(profile, finish, segments=16)]
-    if dice.chance({"squeeze": 0.6, "drink": 0.15, "flask": 0.15}.get(style, 0.05)):
-        nozzle = [(dice(0.005, 0.011), 0), (dice(0.002, 0.006), tip := dice(0.01, 0.03)), (0, tip)]
+    if rng.chance({"squeeze": 0.6, "drink": 0.15, "flask": 0.15}.get(style, 0.05)):
+        nozzle = [(rng(0.005, 0.011), 0), (rng(0.002, 0.006), tip := rng(0.01, 0.03)), (0, tip)]
         parts.append(lathe(nozzle, finish, segments=10).at(z=height))
-    elif style == "flask" and dice.chance(0.45):
+    elif style == "flask" and rng.chance(0.45):
         angle = np.linspace(0, np.pi, 7)
         loop = np.stack(
-            [np.cos(angle) * radius * 0.7, angle * 0, np.sin(angle) * dice(0.01, 0.03)], 1
+            [np.cos(angle) * radius * 0.7, angle * 0, np.sin(angle) * rng(0.01, 0.03)], 1
         )
-        parts.append(tube(loop, dice(0.003, 0.006), finish).at(z=height))
-    elif style == "toiletry" and dice.chance(0.25):
-        rise = dice(0.015, 0.03)
+        parts.append(tube(loop, rng(0.003, 0.006), finish).at(z=height))
+    elif style == "toiletry" and rng.chance(0.25):
+        rise = rng(0.015, 0.03)
         spout = [(0, 0, 0), (0, 0, rise), (0.008, 0, rise + 0.004), (neck * 1.4, 0, rise)]
         parts.append(tube(spout, 0.005, finish).at(z=height))
-    elif style == "cleaner" and is_oval and dice.chance(0.25):
+    elif style == "cleaner" and is_oval and rng.chance(0.25):
         parts.append(box((0.08, 0.026, 0.03), finish, 0.008).at(0.008, 0, height + 0.012))
         parts.append(
             tube([(0.03, 0, 0), (0.032, 0, -0.025), (0.042, 0, -0.045)], 0.004, finish).at(z=height)
@@ -103,80 +101,80 @@ def _hollow(radii: np.ndarray, heights: np.ndarray, wall: float, floor: float) -
     return np.array([(0, heights[0]), *outside, rim, *inside, (0, floor)])
 
 
-def _glazes(dice: Dice, rings: int, printed: float) -> list[Finish]:
-    outside = Finish.PRINT if dice.chance(printed) else Finish.PAINT
-    inside = dice.weighted({Finish.PAINT: 4, Finish.CERAMIC: 5, Finish.ACCENT: 1, outside: 3})
-    rim = dice.one(inside, inside, Finish.PAINT, Finish.ACCENT)
+def _glazes(rng: Rng, rings: int, printed: float) -> list[Finish]:
+    outside = Finish.PRINT if rng.chance(printed) else Finish.PAINT
+    inside = rng.weighted({Finish.PAINT: 4, Finish.CERAMIC: 5, Finish.ACCENT: 1, outside: 3})
+    rim = rng.one(inside, inside, Finish.PAINT, Finish.ACCENT)
     return [Finish.PAINT, *[outside] * (rings - 1), rim, rim, *[inside] * rings]
 
 
-def bowl(dice: Dice) -> Shape:
-    radius = dice.log(0.052, 0.14)
-    height = radius * dice(0.45, 1.15)
-    base = radius * dice(0.25, 0.68)
+def bowl(rng: Rng) -> Shape:
+    radius = rng.log(0.052, 0.14)
+    height = radius * rng(0.45, 1.15)
+    base = radius * rng(0.25, 0.68)
     along = np.linspace(0, 1, 8) ** 1.4
-    radii = base + (radius - base) * (1 - (1 - along) ** dice.log(1.05, 4))
-    radii[-1] += radius * dice(0.02, 0.13) * dice.chance(0.35)
-    wall = dice(0.002, 0.007)
-    parts = [lathe(_hollow(radii, along * height, wall, wall), _glazes(dice, 8, 0.25), segments=28)]
-    if dice.chance(0.6):
-        foot = dice(0.003, 0.012)
-        parts.append(cylinder(base * dice(0.85, 1.05), foot, Finish.PAINT, 20).at(z=-foot))
+    radii = base + (radius - base) * (1 - (1 - along) ** rng.log(1.05, 4))
+    radii[-1] += radius * rng(0.02, 0.13) * rng.chance(0.35)
+    wall = rng(0.002, 0.007)
+    parts = [lathe(_hollow(radii, along * height, wall, wall), _glazes(rng, 8, 0.25), segments=28)]
+    if rng.chance(0.6):
+        foot = rng(0.003, 0.012)
+        parts.append(cylinder(base * rng(0.85, 1.05), foot, Finish.PAINT, 20).at(z=-foot))
     return shape(parts, "continuous", turned=True)
 
 
-def mug(dice: Dice) -> Shape:
-    radius = dice(0.034, 0.056)
-    height = min(radius * dice(1.5, 3.1), 0.15)
-    base = radius * (dice(0.62, 1.12) if dice.chance(0.5) else 1)
-    belly = radius * dice(-0.06, 0.18) * dice.chance(0.35)
+def mug(rng: Rng) -> Shape:
+    radius = rng(0.034, 0.056)
+    height = min(radius * rng(1.5, 3.1), 0.15)
+    base = radius * (rng(0.62, 1.12) if rng.chance(0.5) else 1)
+    belly = radius * rng(-0.06, 0.18) * rng.chance(0.35)
     along = np.array([0, 0.04, 0.14, 0.35, 0.6, 0.8, 0.94, 1])
-    radii = base + (radius - base) * along ** dice(0.5, 1.2) + belly * np.sin(np.pi * along)
-    radii[0] *= dice(0.7, 0.97)
-    radii[-1] += dice(0.001, 0.005) * dice.chance(0.35)
-    wall = dice(0.002, 0.006)
-    body = lathe(_hollow(radii, along * height, wall, 0.006), _glazes(dice, 8, 0.45))
+    radii = base + (radius - base) * along ** rng(0.5, 1.2) + belly * np.sin(np.pi * along)
+    radii[0] *= rng(0.7, 0.97)
+    radii[-1] += rng(0.001, 0.005) * rng.chance(0.35)
+    wall = rng(0.002, 0.006)
+    body = lathe(_hollow(radii, along * height, wall, 0.006), _glazes(rng, 8, 0.45))
 
-    low, high = dice(0.12, 0.4), dice(0.72, 0.92)
+    low, high = rng(0.12, 0.4), rng(0.72, 0.92)
     angle = np.linspace(0, np.pi, 11)
     cos, sin = np.cos(angle), np.abs(np.sin(angle))
-    level = (low + high) / 2 - (high - low) / 2 * np.sign(cos) * np.abs(cos) ** dice(0.5, 1)
-    level = np.minimum(level + dice(0, 0.22) * sin * (high - low), 0.94)
-    out = np.interp(level, along, radii) + dice(0.02, 0.042) * sin ** dice(0.4, 1)
+    level = (low + high) / 2 - (high - low) / 2 * np.sign(cos) * np.abs(cos) ** rng(0.5, 1)
+    level = np.minimum(level + rng(0, 0.22) * sin * (high - low), 0.94)
+    out = np.interp(level, along, radii) + rng(0.02, 0.042) * sin ** rng(0.4, 1)
     path = np.stack([out, out * 0, level * height], 1)
-    handle = tube(path, dice(0.002, 0.0055), Finish.HANDLE, dice(1.1, 2.6))
+    handle = tube(path, rng(0.002, 0.0055), Finish.HANDLE, rng(1.1, 2.6))
     return shape([body, handle], turned=True)
 
 
-def can(dice: Dice) -> Shape:
-    style = dice.weighted({"drink": 4.5, "food": 2.5, "flat": 1.5, "large": 1.5, "square": 0.8})
+def can(rng: Rng) -> Shape:
+    style = rng.weighted({"drink": 4.5, "food": 2.5, "flat": 1.5, "large": 1.5, "square": 0.8})
     radius, height = {
-        "drink": (dice(0.026, 0.038), dice(0.09, 0.19)),
-        "food": (dice(0.028, 0.045), dice(0.07, 0.125)),
-        "flat": (dice.log(0.032, 0.068), dice(0.025, 0.06)),
-        "large": (dice(0.036, 0.07), dice(0.11, 0.18) if dice.chance(0.8) else dice(0.18, 0.25)),
-        "square": (dice(0.042, 0.058), dice(0.025, 0.095)),
+        "drink": (rng(0.026, 0.038), rng(0.09, 0.19)),
+        "food": (rng(0.028, 0.045), rng(0.07, 0.125)),
+        "flat": (rng.log(0.032, 0.068), rng(0.025, 0.06)),
+        "large": (rng(0.036, 0.07), rng(0.11, 0.18) if rng.chance(0.8) else rng(0.18, 0.25)),
+        "square": (rng(0.042, 0.058), rng(0.025, 0.095)),
     }[style]
-    dip = dice(0.002, 0.006)
+    dip = rng(0.002, 0.006)
     if style == "drink":
-        lid, neck = radius * dice(0.78, 0.93), dice(0.008, 0.018)
+        lid, neck = radius * rng(0.78, 0.93), rng(0.008, 0.018)
         side = [(lid * 0.95, 0), (radius, 0.008), (radius, height - neck), (lid, height - 0.003)]
     else:
-        lid, wall = radius, radius - dice(0.0005, 0.002)
+        lid, wall = radius, radius - rng(0.0005, 0.002)
         side = [(lid, 0), (lid, 0.003), (wall, 0.004), (wall, height - 0.004)]
     top = [(lid, height), (lid - 0.002, height), (lid - 0.003, height - dip), (0, height - dip)]
-    label = dice.weighted({Finish.PRINT: 9, Finish.METAL: 0.5, Finish.PAINT: 0.5})
-    ends = dice.weighted({Finish.METAL: 8, Finish.ACCENT: 1, label: 1})
+    label = rng.weighted({Finish.PRINT: 9, Finish.METAL: 0.5, Finish.PAINT: 0.5})
+    ends = rng.weighted({Finish.METAL: 8, Finish.ACCENT: 1, label: 1})
     walls = [ends, label, label] if style == "drink" else [ends, ends, label]
-    section = (dice(0.52, 0.8), dice(3.5, 6)) if style == "square" else (1.0, 2.0)
+    section = (rng(0.52, 0.8), rng(3.5, 6)) if style == "square" else (1.0, 2.0)
     profile = [(0, dip), (side[0][0] - 0.003, dip), *side, *top]
     parts = [lathe(profile, [ends, ends, *walls, *[ends] * 4], *section, segments=32)]
-    if style == "large" and dice.chance(0.6):
-        cover = dice.one(Finish.ACCENT, Finish.CERAMIC, Finish.DARK)
+    if style == "large" and rng.chance(0.6):
+        cover = rng.one(Finish.ACCENT, Finish.CERAMIC, Finish.DARK)
         parts.append(cylinder(radius + 0.001, 0.008, cover, 32).at(z=height - 0.007))
-    elif dice.chance(0.7):
+    elif rng.chance(0.7):
         tab = box((0.022, 0.013, 0.001), Finish.METAL).at(lid * 0.2, 0, height - dip + 0.001)
         opening = cylinder(0.008, 0.0005, Finish.DARK, 8).at(-lid * 0.5, 0, height - dip)
-        parts += [tab, opening] if style == "drink" and dice.chance(0.5) else [tab]
+        parts += [tab, opening] if style == "drink" and rng.chance(0.5) else [tab]
     symmetry: Symmetry = "half_turn" if style == "square" else "continuous"
     return shape(parts, symmetry, reversible=True, turned=True)

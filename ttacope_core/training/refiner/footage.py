@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
+from ttacope_core.compute.inference_copy import inference_dtype
 from ttacope_core.config import Config
 from ttacope_core.errors import InputError
-from ttacope_core.estimator import Estimator
+from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.geometry.images import Images, Masks, box_grid, sample
-from ttacope_core.networks.frozen import inference_dtype
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.refinement.actions import Poses
 from ttacope_core.refinement.appearance import Appearance

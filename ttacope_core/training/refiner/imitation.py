@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ttacope_core.compute.inference_copy import inference_dtype
 from ttacope_core.geometry.images import sample
-from ttacope_core.networks.frozen import inference_dtype
 from ttacope_core.refinement.actions import SHIFT, TURN, gains
 from ttacope_core.refinement.observation import Observation, observe
 from ttacope_core.refinement.policy import SHARPNESS, Decision, Policy

@@ -7,13 +7,13 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import Masks
 from ttacope_core.refinement.actions import Poses
 from ttacope_core.refinement.surfels import COLOR
-from ttacope_core.synthesis.bank import Bank
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.refiner.cases import Cases, draw_cases
 from ttacope_core.training.refiner.errors import displaced
 
@@ -42,10 +42,10 @@ class Exercises(Batch):
 
 
 class Practice:
-    def __init__(self, bank: Bank, renderer: Renderer, seed: str, batch: int) -> None:
-        self._bank, self._renderer, self._dice, self._batch = bank, renderer, Dice(seed), batch
+    def __init__(self, library: ShapeLibrary, renderer: Renderer, seed: str, batch: int) -> None:
+        self._library, self._renderer, self._rng, self._batch = library, renderer, Rng(seed), batch
         self._drawn = 0
-        first = draw_cases(bank, renderer, self._dice)
+        first = draw_cases(library, renderer, self._rng)
         self._cases = first.map(self._storage)
         self._episodes = self._begun(first, torch.arange(len(first)), 1).map(self._storage)
         self._add(first)
@@ -54,8 +54,8 @@ class Practice:
         wanted = float(min(FIRST_BATCHES * self._batch, CAPACITY))
         while True:
             while self._drawn < wanted:
-                gone = self._dice.chance(GONE)
-                self._add(draw_cases(self._bank, self._renderer, self._dice, gone=gone))
+                gone = self._rng.chance(GONE)
+                self._add(draw_cases(self._library, self._renderer, self._rng, gone=gone))
             wanted += self._batch / USES
             rows = torch.randperm(min(self._drawn, CAPACITY), device=self._renderer.device)
             rows = rows[: self._batch]

@@ -35,7 +35,7 @@ def imitate(recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
         seed = seeded(recipe, ranks, progress)
         policy = _policy(recipe, files, progress, ranks.device)
         world = synthetic(recipe, ranks.device, seed)
-        practice = Practice(world.bank, world.renderer, seed, recipe.batch or BATCH)
+        practice = Practice(world.library, world.renderer, seed, recipe.batch or BATCH)
         recipe.output.mkdir(parents=True, exist_ok=True)
         train(Imitation(policy, practice), practice.batches(), budget, files, progress, ranks)
     return files.weights, progress

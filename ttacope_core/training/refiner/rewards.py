@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.refinement.observation import Observation, mask_at
 from ttacope_core.refinement.rendering import SIDE
 from ttacope_core.training.refiner.footage import Clippings

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchrl.data import ListStorage, ReplayBuffer
 from torchrl.objectives.value.functional import generalized_advantage_estimate
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import Masks
 from ttacope_core.refinement.actions import STOP, Poses, steps_of
 from ttacope_core.refinement.observation import Observation, observe

@@ -7,7 +7,7 @@ import numpy as np
 from torch.utils.data import DataLoader
 
 from ttacope_core.synthesis import bvh
-from ttacope_core.synthesis.dice import Dice
+from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import CLUTTER, SCENERY, TARGETS, Kind, spec_of
 from ttacope_core.synthesis.shapes.shape import Traits
 
@@ -24,7 +24,7 @@ class Entry:
     triangles: slice
 
 
-class Bank:
+class ShapeLibrary:
     """`count` shapes of each target and a share of that of the rest, the same for each seed."""
 
     def __init__(
@@ -57,8 +57,8 @@ class Bank:
             for part, dtype in ((1, bvh.NODE), (2, TRIANGLE), (3, FACE))
         )
 
-    def draw(self, kind: Kind, dice: Dice) -> Entry:
-        return dice.choice(self._entries[kind.key])
+    def draw(self, kind: Kind, rng: Rng) -> Entry:
+        return rng.choice(self._entries[kind.key])
 
     def corners(self, entry: Entry) -> np.ndarray:
         """Its triangles (T, 3, 3), wound so that their normals point outward."""
@@ -72,7 +72,7 @@ class Bank:
 def _build(plan: list[tuple[Kind, str]]) -> list[tuple[Traits, np.ndarray, np.ndarray, np.ndarray]]:
     built = []
     for kind, seed in plan:
-        shape = kind.make(Dice(seed))
+        shape = kind.make(Rng(seed))
         nodes, order = bvh.build(shape.mesh.corners)
         corners, normals = shape.mesh.corners[order], shape.mesh.normals[order]
         triangles, faces = np.empty(len(order), TRIANGLE), np.empty(len(order), FACE)

@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
-from ttacope_core.streams import leased_stream
+from ttacope_core.compute.batch import Batch
+from ttacope_core.compute.streams import leased_stream
 
 R = TypeVar("R")
 MAX_GRAPHS = 12
@@ -28,7 +28,7 @@ class _Recording(Generic[R]):
     result: R
 
 
-class Replayed(Generic[R]):
+class CudaGraphFunction(Generic[R]):
     """`function` with a CUDA graph for each set of argument shapes. On the CPU, just `function`.
 
     Arguments are tensors, batches, or hashable constants that are compiled in. The function must

@@ -9,7 +9,7 @@ import numpy as np
 T = TypeVar("T")
 
 
-class Dice(Random):
+class Rng(Random):
     """Python's generator, which is quicker than NumPy's for one number at a time."""
 
     def __call__(self, low: float, high: float) -> float:

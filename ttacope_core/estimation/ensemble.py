@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.config import Ensemble
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Fit, solve
@@ -15,7 +15,7 @@ from ttacope_core.networks.nocs import Prediction, decode
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict(Batch):
+class EnsembleResult(Batch):
     prediction: Prediction  # the winner's
     fit: Fit  # the winner's, in the crop's camera
     student_won: Tensor  # (N,)
@@ -27,7 +27,7 @@ def pose_ensemble(
     student: Prediction | None,
     rho: float,
     rule: Ensemble = "inliers-max",
-) -> Verdict:
+) -> EnsembleResult:
     """Eq. 6: the student's pose where it has more inliers, and otherwise the teacher's.
 
     The other rules are those that the paper's Table 4 compares it with.
@@ -35,13 +35,13 @@ def pose_ensemble(
     if student is None or rule in _INPUT_LEVEL:
         only = teacher if student is None else _INPUT_LEVEL[rule](teacher, student)
         (fit,) = fit_poses(crops, [only], rho)
-        return Verdict(only, fit, torch.zeros_like(fit.valid))
+        return EnsembleResult(only, fit, torch.zeros_like(fit.valid))
     teacher_fit, student_fit = fit_poses(crops, [teacher, student], rho)
     if rule == "softmax-max-output":
         won = _confidence(student).mean(1) > _confidence(teacher).mean(1)
     else:
         won = student_fit.inliers.sum(1) > teacher_fit.inliers.sum(1)
-    return Verdict(student.where(won, teacher), student_fit.where(won, teacher_fit), won)
+    return EnsembleResult(student.where(won, teacher), student_fit.where(won, teacher_fit), won)
 
 
 def fit_poses(crops: Crops, predictions: Sequence[Prediction], rho: float) -> list[Fit]:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ttacope_core.batch import Batch
+from ttacope_core.compute.batch import Batch
 from ttacope_core.config import Config
-from ttacope_core.ensemble import Verdict
+from ttacope_core.estimation.ensemble import EnsembleResult
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.quaternions import quaternions_of
 from ttacope_core.networks.spec import NetworkSpec
@@ -20,7 +20,7 @@ SAME_OBJECT = 0.2  # centres closer than this share of the smaller diagonal
 
 
 @dataclass(frozen=True, eq=False)
-class Measured(Batch):
+class PoseBatch(Batch):
     """All that leaves the device. Lengths are metres, in the camera's frame."""
 
     rotation: Tensor  # (N, 3, 3)
@@ -36,7 +36,7 @@ class Measured(Batch):
     student_won: Tensor  # (N,)
 
 
-def measure(found: Candidates, crops: Crops, verdict: Verdict) -> Measured:
+def measure(found: Candidates, crops: Crops, verdict: EnsembleResult) -> PoseBatch:
     prediction, fit, turn = verdict.prediction, verdict.fit, crops.camera_from_crop
     check = prediction.category.softmax(1)
     category = (check[:, 1:].clamp(min=1e-6) * found.probabilities).argmax(1)
@@ -45,7 +45,7 @@ def measure(found: Candidates, crops: Crops, verdict: Verdict) -> Measured:
     rotation = turn @ fit.pose.rotation
     yaw = torch.atan2(prediction.yaw[:, 1:], prediction.yaw[:, :1]) / 2
     (x, y, z), cos, sin = rotation.unbind(2), yaw.cos(), yaw.sin()
-    return Measured(
+    return PoseBatch(
         rotation=rotation,
         position=(turn @ fit.pose.translation[..., None])[..., 0],
         size=prediction.extents * fit.pose.scale[:, None],
@@ -61,7 +61,7 @@ def measure(found: Candidates, crops: Crops, verdict: Verdict) -> Measured:
 
 
 def report(
-    measured: Measured, count: int, spec: NetworkSpec, config: Config, stamp: int | None
+    measured: PoseBatch, count: int, spec: NetworkSpec, config: Config, stamp: int | None
 ) -> tuple[list[int], list[ObjectPose]]:
     """Of the first `count` rows, those that pass every check and filter, and their objects."""
     host = SimpleNamespace(**{name: x.numpy()[:count] for name, x in vars(measured).items()})

@@ -10,19 +10,19 @@ from itertools import product
 
 import torch
 
+from ttacope_core.compute.graphs import CudaGraphFunction
+from ttacope_core.compute.inference_copy import InferenceCopy, inference_dtype
+from ttacope_core.compute.streams import leased_stream
 from ttacope_core.config import Config, Ensemble
-from ttacope_core.ensemble import pose_ensemble
 from ttacope_core.errors import InputError
+from ttacope_core.estimation.ensemble import pose_ensemble
+from ttacope_core.estimation.selection import PoseBatch, measure, report
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.crops import Crops, crop_objects
 from ttacope_core.geometry.images import Images
-from ttacope_core.networks.frozen import Frozen, inference_dtype
 from ttacope_core.networks.nocs import NocsNet, Prediction
 from ttacope_core.objects import ObjectPose
-from ttacope_core.replay import Replayed
-from ttacope_core.report import Measured, measure, report
 from ttacope_core.segmentation.segmenter import Candidates, Segmenter
-from ttacope_core.streams import leased_stream
 
 # Objects at a time. CUDA graphs are recorded for just these counts, ahead of need, and smaller
 # groups are padded. A CPU goes by the small one, whose activations stay in its cache.
@@ -84,11 +84,13 @@ class Estimator:
         dtype = inference_dtype(config.precision, self.device)
         self._segmenter = Segmenter(config, self.spec.names, self.device, dtype)
         self._teacher, self._student = (
-            Frozen(source, self.device, dtype, config.precision == "auto") for _ in range(2)
+            InferenceCopy(source, self.device, dtype, config.precision == "auto") for _ in range(2)
         )
         self._has_student = False
         self._encoder_of: weakref.ref[NocsNet] | None = None  # whose encoder serves both networks
-        self._locate = Replayed(self._locate_group, self.device, source.FIXED_SHAPES, urgent=True)
+        self._locate = CudaGraphFunction(
+            self._locate_group, self.device, source.FIXED_SHAPES, urgent=True
+        )
         self._beside = leased_stream(self, self.device, True) if self._locate.enabled else None
         self._recorded_for: Hashable = None
 
@@ -137,11 +139,11 @@ class Estimator:
             torch.cuda.current_stream().synchronize()
         crops, measured = zip(*groups, strict=True)
         rows, objects = report(
-            Measured.concatenate(measured), count, self.spec, self._config, frame.stamp
+            PoseBatch.concatenate(measured), count, self.spec, self._config, frame.stamp
         )
         return Estimates(objects, Crops.concatenate(crops)[:count], tuple(rows))
 
-    def _run(self, images: Images, group: Candidates, settings: _Fixed) -> tuple[Crops, Measured]:
+    def _run(self, images: Images, group: Candidates, settings: _Fixed) -> tuple[Crops, PoseBatch]:
         """The crops on the device, and the measurements on their way to the host; both padded."""
         if self._locate.enabled and len(group) not in (FEW, MANY):
             group = group.zero_padded(FEW if len(group) < FEW else MANY)
@@ -159,7 +161,7 @@ class Estimator:
 
     def _locate_group(
         self, images: Images, found: Candidates, has_student: bool, settings: _Fixed
-    ) -> tuple[Crops, Measured]:
+    ) -> tuple[Crops, PoseBatch]:
         side = self._teacher.network.CROP_SIDE
         crops = crop_objects(images, found.masks, found.probabilities.argmax(1), side)
         encoded = self._teacher.network.encode_image(crops) if settings.shares_encoder else None

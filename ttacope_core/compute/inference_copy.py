@@ -8,10 +8,10 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
+from ttacope_core.compute.graphs import CudaGraphFunction
+from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions, use_integers
 from ttacope_core.networks.encoder import Encoder
-from ttacope_core.networks.integer import IntegerConv, has_integer_convolutions, use_integers
 from ttacope_core.networks.weights import Network
-from ttacope_core.replay import Replayed
 
 N = TypeVar("N", bound=Network)
 
@@ -26,7 +26,7 @@ def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-class Frozen(Generic[N]):
+class InferenceCopy(Generic[N]):
     """`network` keeps its storage for life, so a recorded CUDA graph sees every refresh."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Frozen(Generic[N]):
                 self._integer = use_integers(self.network)
         self._own = self.network.to(device).state_dict()
         self._copy_from(weakref.ref(source), ())
-        self._replayed = Replayed(self._copy_from, device, True, urgent=True)
+        self._replayed = CudaGraphFunction(self._copy_from, device, True, urgent=True)
 
     def refresh(self, source: N, skipped: tuple[str, ...] = ()) -> None:
         """Takes over `source`'s weights, but for those whose names begin with one of `skipped`.

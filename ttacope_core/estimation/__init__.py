@@ -1,0 +1,1 @@
+"""One frame's poses, from its masks."""
