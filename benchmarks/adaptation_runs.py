@@ -16,6 +16,7 @@ from scipy.stats import chi2, rankdata
 
 from ttacope_core import Config, ObjectPose, Pipeline
 from ttacope_core.evaluation import recall
+from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis.clips import Labelled
 
@@ -161,7 +162,7 @@ def wander(labels: Poses, poses: Poses, cameras: list[np.ndarray | None]) -> dic
         matrices = np.array([matrix for matrix, _ in track])
         turns = Rotation.from_matrix(matrices[:, :3, :3])
         offsets = (turns.mean().inv() * turns).as_rotvec(degrees=True)
-        is_free = any(symmetry in ("continuous", "unknown_yaw") for _, symmetry in track)
+        is_free = any(symmetry in FREE_SPIN for _, symmetry in track)
         result[name] = {
             "mm": 1000 * float(np.linalg.norm(matrices[:, :3, 3].std(0))),
             "degrees": float(np.linalg.norm(offsets[:, : 2 if is_free else 3].std(0))),

@@ -15,6 +15,7 @@ from ttacope_core.evaluation.tables import table
 from ttacope_core.geometry.crops import crop_objects
 from ttacope_core.geometry.images import Masks
 from ttacope_core.networks.nocs import NocsNet, decode
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.shapes.catalogue import TARGETS
@@ -69,7 +70,7 @@ def main() -> None:
     parser.add_argument("--objects", type=int, default=120)
     options = parser.parse_args()
     objects = unseen(options.objects)
-    rows = [(path, *scores(NocsNet.load(path), objects)) for path in options.weights]
+    rows = [(path, *scores(PoseNet.load(path), objects)) for path in options.weights]
     print(table([("", "M weights", "CPU ms an object", "median NOCS error", "inliers %"), *rows]))
 
 

@@ -9,7 +9,7 @@ import torch
 from refinement_sets import acting, converged, refiner_of, synthetic_cases
 
 from ttacope_core import Config, cli
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.refinement.policy import Policy
 from ttacope_core.sources.folder import LABELS_FILE
 from ttacope_core.sources.writers import write_bag
@@ -26,7 +26,7 @@ def measure(options: argparse.Namespace, config: Config) -> Iterator[list[str]]:
         write_bag(bag, ((replace(frame, instances=None), []) for frame, _ in clip))
         (bag / LABELS_FILE).unlink()
     torch.manual_seed(0)
-    Policy(NocsNet.load().spec).save(untrained)
+    Policy(PoseNet.load().spec).save(untrained)
 
     def trained(name: str, init: str, reward_weight: float = pose_free.REWARD_WEIGHT) -> str:
         folder = options.output / name

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ttacope_core.compute.devices import pick_device
 from ttacope_core.config import Config
-from ttacope_core.estimation.estimator import pick_device
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
-from ttacope_core.objects import SYMMETRIES, ObjectPose
+from ttacope_core.geometry.symmetry import SYMMETRIES
+from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.actions import Poses
 from ttacope_core.refinement.appearance import Appearance
 from ttacope_core.refinement.boxes import poses_of

@@ -18,7 +18,7 @@ use_wheels() {
     for name in tf2_msgs vision_msgs; do
         importable "$name" || packages+=("$doubles/interfaces/$name")
     done
-    for name in message_filters sensor_msgs_py tf2_ros; do
+    for name in sensor_msgs_py tf2_ros; do
         importable "$name" || export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$doubles/$name
     done
 }

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from ttacope_core.networks.pose import PoseNet
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -22,13 +24,13 @@ def paper_weights(tmp_path_factory):
     """
     import torch
 
-    from ttacope_core.networks.nocs import BINS, NocsNet
+    from ttacope_core.networks.nocs import BINS
     from ttacope_core.networks.spec import NetworkSpec
 
     torch.manual_seed(0)
     anything = {"symmetries": ["none"], "diagonals": (0.01, 2)}
-    categories = [{"name": name, **anything} for name in NocsNet.load().spec.names]
-    network = NocsNet.build(NetworkSpec(categories=categories, architecture="paper"))
+    categories = [{"name": name, **anything} for name in PoseNet.load().spec.names]
+    network = PoseNet.build(NetworkSpec(categories=categories, architecture="paper"))
     network.requires_grad_(False)
     network.encoder.bn1.weight *= 0.01
     for tensor in [tensor for name, tensor in network.named_parameters() if name.count(".") == 1]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ttacope_core.errors import InputError
+from ttacope_core.io.atomic import remove_leftovers
 
 if TYPE_CHECKING:
     from ttacope_core.pipeline import Pipeline
@@ -44,9 +45,7 @@ class CheckpointStore:
             with self._locked():
                 if path.exists() and not overwrite:
                     raise InputError(f"{path} exists; choose another name, or ask to overwrite it")
-                # No other save is running, so these were left by one that was killed.
-                for leftover in self.directory.glob(f".*{SUFFIX}.*.partial"):
-                    leftover.unlink()
+                remove_leftovers(self.directory, NAME)
                 pipeline.save(path, max_bytes=self._room_for(path))
         except OSError as error:
             raise InputError(f"cannot save in {self.directory}: {error.strerror}") from None

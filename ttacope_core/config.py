@@ -28,6 +28,8 @@ START_ONLY = (
     "adaptation.update_first",
 )
 
+DEFAULT_MAX_SKEW = 0.04  # seconds between the stamps of a colour and depth pair
+
 SparseBackend = Literal["torch", "minkowski"]
 Ensemble = Literal[
     "inliers-max", "softmax-max-output", "softmax-max-input", "softmax-average", "argmax-match"
@@ -113,6 +115,13 @@ class FilterConfig(Settings):
     max_objects: int = Field(
         default=20, ge=1, le=64, description="Most objects per frame; the best stay."
     )
+
+    def wants(self, category: str) -> bool:
+        return not self.categories or category in self.categories
+
+    def accepts(self, category: str, score: float, distance: float) -> bool:
+        in_range = self.min_range <= distance <= self.max_range
+        return self.wants(category) and in_range and score >= self.min_score
 
 
 class SolverConfig(Settings):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ttacope_core.errors import InputError
+from ttacope_core.geometry.poses import checked_pose
 
 MIN_SIDE, MAX_SIDE = 32, 4096
 MAX_INSTANCES = 256
@@ -58,7 +59,8 @@ class Frame:
         object.__setattr__(self, "depth", _metres(np.asarray(self.depth), size))
         object.__setattr__(self, "K", _checked_intrinsics(self.K, size))
         if self.world_from_camera is not None:
-            object.__setattr__(self, "world_from_camera", _checked_pose(self.world_from_camera))
+            pose = checked_pose(self.world_from_camera, "the camera's pose")
+            object.__setattr__(self, "world_from_camera", pose)
         if self.instances is not None and self.instances.ids.shape != size:
             raise InputError(
                 f"the mask is {_named(self.instances.ids.shape)} but colour is {_named(size)}"
@@ -92,22 +94,6 @@ def _metres(depth: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
         raise InputError(f"depth must be float metres or uint16 millimetres, not {depth.dtype}")
     is_distance = (depth > 0) & (depth < MAX_DEPTH_METRES)
     return np.ascontiguousarray(np.where(is_distance, depth, 0), dtype=np.float32)
-
-
-def _checked_pose(values: ArrayLike) -> np.ndarray:
-    try:
-        pose = np.array(values, dtype=np.float64).reshape(4, 4)
-    except (TypeError, ValueError):
-        raise InputError("the camera's pose must be a 4x4 matrix") from None
-    rotation = pose[:3, :3]
-    if (
-        not np.isfinite(pose).all()
-        or np.abs(pose[3] - [0, 0, 0, 1]).max() > 1e-6
-        or np.abs(rotation.T @ rotation - np.eye(3)).max() > 0.01
-        or np.linalg.det(rotation) < 0
-    ):
-        raise InputError(f"the camera's pose is not a rotation and a shift: {pose.tolist()}")
-    return pose
 
 
 def _checked_intrinsics(values: ArrayLike, size: tuple[int, ...]) -> np.ndarray:

@@ -1,13 +1,12 @@
 """What the pipeline reports about one object."""
 
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-Symmetry = Literal["none", "continuous", "half_turn", "unknown_yaw"]
-SYMMETRIES: tuple[Symmetry, ...] = get_args(Symmetry)
+from ttacope_core.geometry.poses import pose_matrix, quaternions_of
+from ttacope_core.geometry.symmetry import Symmetry, handle_offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +45,24 @@ class ObjectPose:
     @property
     def camera_from_object(self) -> np.ndarray:
         """The pose as a 4x4 matrix."""
-        matrix = np.eye(4)
-        matrix[:3, :3] = Rotation.from_quat(self.orientation).as_matrix()
-        matrix[:3, 3] = self.position
-        return matrix
+        return pose_matrix(self.position, self.orientation)
 
     @property
     def body(self) -> Body | None:
         """Where a gripper should close on a mug, whose handle pulls the box's centre aside."""
         if not self.has_handle:
             return None
-        toward_handle = self.camera_from_object[:3, 0]
-        overhang = max(self.size[0] - self.size[1], 0.0)
-        return Body(self.position - toward_handle * overhang / 2, float(self.size[1] / 2))
+        offset = self.camera_from_object[:3, 0] * handle_offset(self.size)
+        return Body(self.position - offset, float(self.size[1] / 2))
+
+    def transformed(self, target_from_camera: np.ndarray) -> "ObjectPose":
+        """The same object, given in another frame."""
+        pose, rotation = target_from_camera @ self.camera_from_object, target_from_camera[:3, :3]
+        both = np.kron(np.eye(2), rotation)
+        return replace(
+            self,
+            position=pose[:3, 3],
+            orientation=quaternions_of(pose[:3, :3]),
+            covariance=None if self.covariance is None else both @ self.covariance @ both.T,
+            points=self.points @ rotation.T + target_from_camera[:3, 3],
+        )

@@ -17,8 +17,8 @@ from ttacope_core.config import Config, is_start_only
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimates, Estimator
 from ttacope_core.frame import Frame
-from ttacope_core.io import tensor_file
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.io.atomic import write_atomically
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.follower import Follower
 from ttacope_core.tracking.tracker import Tracker
@@ -38,8 +38,9 @@ class Status:
 
 
 class Pipeline:
-    """Call `process` from one thread, and anything else from any.
+    """Turns RGB-D frames into tracked poses, and adapts the model to them.
 
+    Call `process` from one thread, and anything else from any.
     With `background`, adaptation has its own thread and frames never wait for it. Without, it runs
     inside `process`, and the same frames give the same poses.
     """
@@ -47,15 +48,15 @@ class Pipeline:
     def __init__(self, config: Config | None = None, *, background: bool = False) -> None:
         self._config, self._background = config or Config(), background
         self._check(self._config)
-        self._door, self._lock = threading.Lock(), threading.Lock()
+        self._fairness_lock, self._lock = threading.Lock(), threading.Lock()
         self._frames, self._closed = 0, False
         self._tracker, self._worker = Tracker(), Worker(background)
         self._autosave: Autosave | None = None
         self._follower: Follower | None = None
         self.single_views: list[ObjectPose] = []  # the last frame's objects, before tracking
-        with self._turn(), ExitStack() as on_failure:
+        with self._locked(), ExitStack() as on_failure:
             weights = self._config.weights
-            self._source = NocsNet.load(weights.pose).using(weights.sparse_backend)
+            self._source = PoseNet.load(weights.pose).using(weights.sparse_backend)
             self._estimator = Estimator(self._config, self._source)
             self._adapter = Adapter(self._source, self._config, self._estimator.device)
             settings = self._config.autosave
@@ -66,7 +67,7 @@ class Pipeline:
                     self._install(Adapter.read(path, self._config, self._estimator.device))
                 self._autosave.start(lambda: self._adapter, settings.period)
             self._follower = self._follower_for(self._config)
-            self._hand_over()
+            self._sync_weights()
             on_failure.pop_all()
 
     @property
@@ -79,13 +80,13 @@ class Pipeline:
 
     def process(self, frame: Frame) -> list[ObjectPose]:
         """The objects seen in this frame, followed by any that are carried on unseen."""
-        with self._turn():
+        with self._locked():
             config = self._config
-            self._hand_over()
+            self._sync_weights()
             estimates = self._estimator.estimate(frame)
             if config.adaptation.enabled and config.adaptation.update_first:
                 self._learn(estimates, frozenset())
-                self._hand_over()
+                self._sync_weights()
                 estimates = self._estimator.estimate(frame)
             follow = partial(self._follower.update, config.refinement) if self._follower else None
             tracked = self._tracker.update(frame, estimates.objects, config, follow)
@@ -116,14 +117,14 @@ class Pipeline:
                 f"limit and the disk leave {max_bytes / 1e6:.0f} MB; delete or overwrite another"
             )
         try:
-            tensor_file.write_atomically(Path(path).expanduser(), content)
+            write_atomically(Path(path).expanduser(), content)
         except OSError as error:
             raise InputError(f"cannot save {path}: {error.strerror}") from None
 
     def configure(self, config: Config) -> None:
         """Takes over changed settings from the next frame on, all of them or none."""
         self._check(config)
-        with self._turn():
+        with self._locked():
             present = {name: value for name, value, _ in self._config.declarations()}
             for name, value, _ in config.declarations():
                 if is_start_only(name) and value != present[name]:
@@ -134,7 +135,7 @@ class Pipeline:
 
     def forget_tracks(self) -> None:
         """For when the next frame does not follow the last, though its stamp is later."""
-        with self._turn():
+        with self._locked():
             self._tracker.forget()
 
     def status(self) -> Status:
@@ -153,7 +154,7 @@ class Pipeline:
 
     def close(self) -> None:
         """Lets a running step finish, and autosaves. The model can still be saved afterwards."""
-        with self._door, self._lock:
+        with self._fairness_lock, self._lock:
             self._closed = True
             self._worker.close()
             if self._autosave:
@@ -180,9 +181,9 @@ class Pipeline:
         return self._follower or Follower(config, self._estimator.spec, self._estimator.device)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Sole use of the pipeline. The door keeps a stream of frames from starving a service."""
-        with self._door:
+    def _locked(self) -> Iterator[None]:
+        """Locks the pipeline. Waiters queue on a second lock, so frames cannot starve a service."""
+        with self._fairness_lock:
             self._lock.acquire()
         try:
             if self._closed:
@@ -196,27 +197,29 @@ class Pipeline:
         if work := self._adapter.plan(estimates, circled, self._config, self._worker.idle):
             self._worker.start(work, self._config.adaptation.max_duty)
 
-    def _hand_over(self) -> None:
-        if self._adapter.hand_over(self._estimator, wait=not self._background):
+    def _sync_weights(self) -> None:
+        if self._adapter.sync_weights(self._estimator, wait=not self._background):
             self._tracker.restart()
             if self._autosave:
                 self._autosave.save_soon()
 
     def _replace(self, adapter: Adapter) -> None:
-        with self._turn():
+        with self._locked():
             self._install(adapter)
         if self._autosave:
             try:
                 self._autosave.save()
             except InputError as error:
-                raise InputError(f"done, but resuming would undo it: {error}") from None
+                raise InputError(
+                    f"the model was replaced, but resuming will bring back the earlier one: {error}"
+                ) from None
 
     def _install(self, adapter: Adapter) -> None:
-        """A step that is still running belongs to the old adapter, and ends unheard."""
+        """Switches models. The result of a step that is still running is discarded."""
         estimator = self._estimator
         if adapter.spec != estimator.spec:
             estimator = Estimator(self._config, adapter.source)
             self._tracker.forget()
-        adapter.hand_over(estimator, wait=True)
+        adapter.sync_weights(estimator, wait=True)
         self._estimator, self._adapter = estimator, adapter
         self._tracker.restart()

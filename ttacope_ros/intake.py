@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import message_filters
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from ttacope.msg import Instances
 
 from ttacope_core.sources.messages import is_rectified, stamp_of
+from ttacope_core.sources.pairing import Pairing
 from ttacope_ros.health import Health
 from ttacope_ros.presets import TRANSPORTS, advice_for
 from ttacope_ros.settings import InputConfig
@@ -43,7 +43,7 @@ class Capture:
 
 
 class Intake:
-    """Lives on the executor's thread."""
+    """Subscribes to the camera and pairs its images, on the executor's thread."""
 
     def __init__(
         self,
@@ -71,9 +71,8 @@ class Intake:
         return ", ".join(self._topics[name] for name in (*self._streams, "color_info"))
 
     def configure(self, config: InputConfig) -> None:
-        if config != self._config:
-            self._config = config
-            self._restart_pairing()
+        self._config = config
+        self._pairing.max_skew, self._pairing.queue_size = config.max_skew, config.queue_size
 
     def close(self) -> None:
         for subscription in self._subscriptions:
@@ -108,16 +107,12 @@ class Intake:
 
     def _restart_pairing(self) -> None:
         self._stamps: dict[str, int] = {}
-        self._paired_stamp = -1
-        self._filters = {name: message_filters.SimpleFilter() for name in self._streams}
-        self._synchronizer = message_filters.ApproximateTimeSynchronizer(
-            list(self._filters.values()), self._config.queue_size, self._config.max_skew
-        )
-        self._synchronizer.registerCallback(self._paired)
+        config = self._config
+        self._pairing = Pairing(config.max_skew, config.instances, config.queue_size)
 
     def _receive_info(self, name: str, info: CameraInfo) -> None:
         self._infos[name] = info
-        self._hand_over()
+        self._deliver()
 
     def _receive(self, name: str, message: Any) -> None:
         self._health.count(name)
@@ -126,27 +121,23 @@ class Intake:
             message.header.stamp = self._node.get_clock().now().to_msg()
         stamp = stamp_of(message)
         if stamp < self._stamps.get(name, stamp):
-            # The synchroniser evicts the lowest stamp, which from now on would be the newest.
             self._restart_pairing()
             self._epoch += 1
             self._health.count("time_jumps")
             self._on_time_jump()
         self._stamps[name] = stamp
-        self._filters[name].signalMessage(message)
+        for messages in self._pairing.add(name, message):
+            self._paired(*messages)
 
     def _paired(self, color: Any, depth: Any, instances: Instances | None = None) -> None:
-        stamp = stamp_of(color)
-        if stamp < self._paired_stamp:  # a leftover that found a partner after a newer image did
-            return
-        self._paired_stamp = stamp
         self._health.count("paired")
-        self._health.measure("skew_ms", abs(stamp - stamp_of(depth)) / 1e6)
+        self._health.measure("skew_ms", abs(stamp_of(color) - stamp_of(depth)) / 1e6)
         if self._held:
             self._health.count("refused")
         self._held = color, depth, instances
-        self._hand_over()
+        self._deliver()
 
-    def _hand_over(self) -> None:
+    def _deliver(self) -> None:
         if self._held is None or "color_info" not in self._infos:
             return
         images, self._held = self._held, None

@@ -5,14 +5,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ttacope_core.compute.threads import share_the_cores
+from ttacope_core.compute.process import tune_process
 from ttacope_core.errors import InputError
+from ttacope_ros.errors import NodeFailure
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-class NodeFailure(Exception):
-    """The node cannot go on. The message is one line that says why."""
 
 
 def node_main() -> None:
@@ -37,7 +34,7 @@ def _run(name: str, make: Callable[[], Any]) -> None:
     """Spin a node until its `finished` returns true or raises, then `close` it."""
     # Loading takes seconds and leaves nothing to tidy, so until then a signal simply ends it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    share_the_cores()
+    tune_process()
 
     import rclpy
     from rclpy.executors import SingleThreadedExecutor

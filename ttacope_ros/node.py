@@ -16,9 +16,9 @@ from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 from ttacope_core.pipeline import Pipeline
 from ttacope_ros.diagnostics import Diagnostics
+from ttacope_ros.errors import NodeFailure
 from ttacope_ros.health import Health
 from ttacope_ros.intake import Intake
-from ttacope_ros.main import NodeFailure
 from ttacope_ros.outputs import Outputs
 from ttacope_ros.parameters import Parameters
 from ttacope_ros.processing import Processor

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import tf2_ros
 from rclpy.node import Node
-from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 from ttacope.msg import ObjectPoseArray
@@ -43,7 +42,7 @@ class Outputs:
         prefix = (config.tf.prefix or self._namespace_prefix).lstrip("/")
         objects = [replace(item, name=prefix + item.name) for item in in_camera]
         if config.target_frame:
-            objects = [_moved(item, target_from_camera) for item in objects]
+            objects = [item.transformed(target_from_camera) for item in objects]
 
         # TF goes first, so that it is there for whoever acts on a detection.
         if config.tf.publish and objects:
@@ -63,16 +62,3 @@ class Outputs:
             camera = Header(stamp=stamp, frame_id=frame.frame_id)
             picture = annotate(frame, in_camera)
             self._debug_image.publish(conversions.to_image(camera, picture, "rgb8"))
-
-
-def _moved(item: ObjectPose, target_from_camera: np.ndarray) -> ObjectPose:
-    rotation, translation = target_from_camera[:3, :3], target_from_camera[:3, 3]
-    turned = Rotation.from_matrix(rotation) * Rotation.from_quat(item.orientation)
-    both = np.kron(np.eye(2), rotation)
-    return replace(
-        item,
-        position=rotation @ item.position + translation,
-        orientation=turned.as_quat(),
-        covariance=None if item.covariance is None else both @ item.covariance @ both.T,
-        points=item.points @ rotation.T + translation,
-    )

@@ -12,7 +12,6 @@ import tf2_ros
 from pydantic import Field
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
-from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from ttacope.msg import ObjectPoseArray
@@ -20,11 +19,12 @@ from ttacope.msg import ObjectPoseArray
 from ttacope_core.config import Settings
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
+from ttacope_core.geometry.poses import quaternions_of
 from ttacope_core.sources import SourceOptions, open_source
 from ttacope_core.sources.base import SCENE_GAP_NANOSECONDS
 from ttacope_core.sources.messages import stamp_of
 from ttacope_ros import conversions
-from ttacope_ros.main import NodeFailure
+from ttacope_ros.errors import NodeFailure
 from ttacope_ros.parameters import given_parameters
 
 VIEW_FRAME = "replay"
@@ -148,7 +148,7 @@ class Player(Node):
         pose = frame.world_from_camera if fixed_frame else VIEW_FROM_CAMERA
         if pose is not None:
             parent = Header(stamp=header.stamp, frame_id=fixed_frame or VIEW_FRAME)
-            orientation = Rotation.from_matrix(pose[:3, :3]).as_quat()
+            orientation = quaternions_of(pose[:3, :3])
             self._tf.sendTransform(
                 conversions.to_transform(parent, frame.frame_id, pose[:3, 3], orientation)
             )

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from ttacope import msg
 
 from ttacope_core.errors import InputError
-from ttacope_core.frame import Frame, Instances
+from ttacope_core.frame import Frame
 from ttacope_core.pipeline import Pipeline
-from ttacope_core.sources.messages import decode_ids, frame_from_messages, stamp_of
+from ttacope_core.sources.messages import frame_from_messages, instances_from_message, stamp_of
 from ttacope_ros.health import Health
 from ttacope_ros.intake import Capture
 from ttacope_ros.outputs import Outputs
@@ -19,7 +18,7 @@ from ttacope_ros.transforms import Transforms
 
 
 class Processor:
-    """Runs on the worker's thread."""
+    """Turns a capture into published poses, on the worker's thread."""
 
     def __init__(
         self,
@@ -67,7 +66,7 @@ class Processor:
             lookup=lookup,
             rectified=capture.color_rectified,
             depth_rectified=capture.depth_rectified,
-            instances=capture.instances and _instances(capture.instances),
+            instances=capture.instances and instances_from_message(capture.instances),
             depth_unit=config.input.depth_unit,
         )
 
@@ -81,11 +80,3 @@ class Processor:
             self._health.warn(f"going on without fixed_frame: {error}")
             return frame
         return replace(frame, world_from_camera=world_from_camera)
-
-
-def _instances(message: msg.Instances) -> Instances:
-    return Instances(
-        decode_ids(message.ids),
-        {instance.id: instance.category for instance in message.instances},
-        {instance.id: instance.score for instance in message.instances},
-    )

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ttacope_core import config
-from ttacope_core.config import Config, Settings
+from ttacope_core.config import DEFAULT_MAX_SKEW, Config, Settings
 
 FRAME_NAME = r"^\S*$"
 
@@ -21,7 +21,7 @@ class InputConfig(Settings):
         False, description="Take masks from the instances topic, not the built-in segmenter."
     )
     max_skew: float = Field(
-        0.02, gt=0, le=1, description="Largest gap between paired stamps, in seconds."
+        DEFAULT_MAX_SKEW, gt=0, le=1, description="Largest gap between paired stamps, in seconds."
     )
     queue_size: int = Field(
         30, ge=1, le=120, description="Messages per topic that may wait for a partner."

@@ -7,9 +7,9 @@ import tf2_ros
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.time import Time
-from scipy.spatial.transform import Rotation
 
 from ttacope_core.errors import InputError
+from ttacope_core.geometry.poses import pose_matrix
 
 
 class Transforms:
@@ -32,9 +32,9 @@ class Transforms:
 
     def lookup(self, target: str, source: str, stamp: int, timeout: float) -> np.ndarray:
         """target_from_source, 4x4. It waits, so it is not for the executor's thread."""
-        target, matrix = target.lstrip("/"), np.eye(4)
+        target = target.lstrip("/")
         if target == source:
-            return matrix
+            return np.eye(4)
         self.listen()
         try:
             found = self._buffer.lookup_transform(
@@ -45,6 +45,4 @@ class Transforms:
                 f"TF does not give '{source}' in '{target}' at the image's stamp: {error}"
             ) from None
         t, q = found.transform.translation, found.transform.rotation
-        matrix[:3, :3] = Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix()
-        matrix[:3, 3] = t.x, t.y, t.z
-        return matrix
+        return pose_matrix((t.x, t.y, t.z), (q.x, q.y, q.z, q.w))

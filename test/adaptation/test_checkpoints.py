@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from ttacope_core import InputError
 from ttacope_core.checkpoint import CheckpointStore
 from ttacope_core.io import tensor_file
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 
 ROOMY = 10**10
 KILLED_WHILE_SAVING = """
@@ -67,7 +67,7 @@ def test_an_encoder_that_another_method_trained_is_not_shared(pipeline, frames, 
 
 
 def test_a_checkpoint_brings_its_own_source_and_categories(pipeline, frames, poses, folder):
-    other = NocsNet.load()
+    other = PoseNet.load()
     other.bins.weight.data *= 1.5
     renamed = [
         kind.model_copy(update={"name": kind.name.replace("laptop", "book")})
@@ -96,7 +96,7 @@ def test_a_bad_file_is_refused_with_its_reason_and_changes_nothing(pipeline, fra
     damages = {
         "truncated": lambda: path.write_bytes(content[: len(content) // 2]),
         "not a checkpoint": lambda: path.write_text("hello"),
-        "but a pose weights file": lambda: NocsNet.load().save(path),
+        "but a pose weights file": lambda: PoseNet.load().save(path),
         "newer format": lambda: save_file({"steps": tensors["steps"]}, path, newer),
         "teacher.bins": lambda: path.write_bytes(
             tensor_file.encode("checkpoint", partial, details)

@@ -9,23 +9,23 @@ import torch
 from ttacope_core import Config
 from ttacope_core.adaptation import repeats
 from ttacope_core.adaptation.learner import Learner
-from ttacope_core.adaptation.objectives import Lesson, loss_of
+from ttacope_core.adaptation.objectives import AdaptationBatch, loss_of
 from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.io import tensor_file
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
 def source():
-    return NocsNet.load()
+    return PoseNet.load()
 
 
 @pytest.fixture(scope="module")
-def lesson(source, frames):
+def batch(source, frames):
     crops = Estimator(Config(device="cpu"), source).estimate(frames[0]).crops
-    return Lesson(crops, torch.ones(len(crops)))
+    return AdaptationBatch(crops, torch.ones(len(crops)))
 
 
 def learner_for(source, **settings):
@@ -42,18 +42,18 @@ def changed(learner, role):
 
 
 @pytest.mark.parametrize("method", ["anchored", "tta-cope", "tent"])
-def test_steps_lower_the_loss_and_leave_batch_norm_statistics(source, lesson, method):
+def test_steps_lower_the_loss_and_leave_batch_norm_statistics(source, batch, method):
     learner = learner_for(source, method=method, learning_rate=1e-6)
-    first, second = (learner.step(lesson) for _ in range(2))
+    first, second = (learner.step(batch) for _ in range(2))
     assert second < first
     assert not any("running" in name for name in changed(learner, "student"))
     assert ("bins.weight" in changed(learner, "student")) == (method != "tent")
     assert ("encoder.norm.bias" in changed(learner, "student")) == (method != "anchored")
 
 
-def test_the_teacher_follows_eq_4(source, lesson):
+def test_the_teacher_follows_eq_4(source, batch):
     learner = learner_for(source, method="tta-cope", batch_norm="batch")
-    learner.step(lesson)
+    learner.step(batch)
     assert any("running" in name for name in changed(learner, "teacher"))
     for name, before in source.state_dict().items():
         if before.is_floating_point():
@@ -64,19 +64,19 @@ def test_the_teacher_follows_eq_4(source, lesson):
 
 
 @pytest.mark.parametrize("batch_norm", ["frozen", "batch"])
-def test_a_step_that_is_not_finite_changes_nothing(source, lesson, batch_norm):
+def test_a_step_that_is_not_finite_changes_nothing(source, batch, batch_norm):
     learner = learner_for(source, batch_norm=batch_norm)
-    learner.step(lesson)
+    learner.step(batch)
     before = {name: tensor.clone() for name, tensor in learner.tensors().items()}
-    learner.step(replace(lesson, crops=replace(lesson.crops, image=lesson.crops.image * np.nan)))
+    learner.step(replace(batch, crops=replace(batch.crops, image=batch.crops.image * np.nan)))
     moved = {name for name, tensor in learner.tensors().items() if not tensor.equal(before[name])}
     assert {name for name in moved if "num_batches" not in name} == {"rejected"}
 
 
-def test_padding_does_not_change_the_loss(source, lesson):
+def test_padding_does_not_change_the_loss(source, batch):
     learner = learner_for(source)
     plain, padded = (
-        loss_of(x, learner.networks_on(x.crops), learner.config) for x in (lesson, lesson.padded(3))
+        loss_of(x, learner.networks_on(x.crops), learner.config) for x in (batch, batch.padded(3))
     )
     torch.testing.assert_close(padded, plain, atol=1e-4, rtol=0)
 

@@ -8,10 +8,11 @@ import torch
 
 from ttacope_core import Config, Pipeline
 from ttacope_core.adaptation.learner import Learner
-from ttacope_core.adaptation.objectives import Lesson
+from ttacope_core.adaptation.objectives import AdaptationBatch
 from ttacope_core.compute.graphs import CudaGraphFunction
-from ttacope_core.estimation.estimator import FEW, Estimator
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.compute.grouped import FEW
+from ttacope_core.estimation.estimator import Estimator
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.synthesis.clips import render_clip
 from ttacope_core.synthesis.kernels import can_use_gpu
 
@@ -30,7 +31,7 @@ def frames():
 
 @pytest.mark.parametrize("given", [False, True])
 def test_graphs_in_half_precision_agree_with_the_plain_cpu_path(frames, given):
-    source = NocsNet.load()
+    source = PoseNet.load()
     plain = Estimator(Config(device="cpu", precision="full"), source)
     fast = Estimator(Config(device="cuda"), source)
     fast.use_weights(source, source)
@@ -49,14 +50,14 @@ def test_graphs_in_half_precision_agree_with_the_plain_cpu_path(frames, given):
 
 
 def test_a_replayed_step_learns_what_a_plain_one_does(frames):
-    config, source = Config(device="cuda"), NocsNet.load()
+    config, source = Config(device="cuda"), PoseNet.load()
     crops = Estimator(config, source).estimate(frames[4]).crops
-    lesson, changes = Lesson(crops, torch.ones_like(crops.width)), []
+    batch, changes = AdaptationBatch(crops, torch.ones_like(crops.width)), []
     for graphs in (False, True):
         learner = Learner(source, config, CUDA)
         step = CudaGraphFunction(learner.step, CUDA, graphs)
         for _ in range(4):
-            step(lesson)
+            step(batch)
         assert step.enabled == graphs and learner.steps == 4
         changes.append((learner.student.bins.weight - learner.source.bins.weight).flatten())
     assert torch.cosine_similarity(*changes, dim=0) > 0.95

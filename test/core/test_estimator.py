@@ -9,7 +9,7 @@ from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.evaluation import recall
 from ttacope_core.geometry.crops import Crops
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis.clips import render_clip
 from ttacope_core.synthesis.demo import demo_clip
@@ -21,7 +21,7 @@ COLOR, DEPTH = np.zeros((64, 64, 3), np.uint8), np.ones((64, 64), np.float32)
 
 @pytest.fixture(scope="module")
 def estimator():
-    return Estimator(Config(device="cpu"), NocsNet.load())
+    return Estimator(Config(device="cpu"), PoseNet.load())
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +80,8 @@ def test_masks_that_are_empty_tiny_or_of_other_things_give_no_pose(estimator, de
 
 def test_folding_batch_norm_keeps_the_outputs_and_follows_the_weights(estimator, desk):
     crops: Crops = estimator.estimate(desk[0]).crops[:2]
-    network = NocsNet.load()
-    frozen = InferenceCopy(network, torch.device("cpu"), torch.float32)
+    network = PoseNet.load()
+    frozen = InferenceCopy(network, torch.device("cpu"), "full")
     with torch.no_grad():
         before = frozen.network(crops).logits
         for tensor in network.state_dict().values():

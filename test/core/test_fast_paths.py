@@ -13,7 +13,8 @@ from ttacope_core import Config, Frame
 from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions
 from ttacope_core.estimation.estimator import Estimator
-from ttacope_core.networks.nocs import NocsNet, decode
+from ttacope_core.networks.nocs import decode
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.segmentation.segmenter import Segmenter
 from ttacope_core.synthesis.demo import demo_clip
 
@@ -50,7 +51,7 @@ def segmented(monkeypatch):
 
 
 def estimator_with(settings):
-    return Estimator(Config(device="cpu").updated(settings), NocsNet.load())
+    return Estimator(Config(device="cpu").updated(settings), PoseNet.load())
 
 
 def names(estimates):
@@ -85,8 +86,8 @@ def test_an_integer_convolution_is_close_to_the_exact_one_over_any_range(seed):
 
 @needs_vnni
 def test_integer_convolutions_follow_the_weights(plain):
-    crops, network = plain[0].crops[:2], NocsNet.load().requires_grad_(False)
-    frozen = InferenceCopy(network, torch.device("cpu"), torch.float32, integers=True)
+    crops, network = plain[0].crops[:2], PoseNet.load().requires_grad_(False)
+    frozen = InferenceCopy(network, torch.device("cpu"), "auto", integers=True)
     before = decode(frozen.network(crops).logits)
     network.up4[0].weight.mul_(-1)
     frozen.refresh(network)
@@ -166,7 +167,7 @@ def test_a_shared_encoder_changes_no_pose_and_is_replaced_with_its_teacher(frame
     frame = replace(frames[0], stamp=None)
     shared, separate, earlier = estimator_with({}), estimator_with({}), None
     for gain in (1.0, 1.05):
-        teacher = NocsNet.load().requires_grad_(False)
+        teacher = PoseNet.load().requires_grad_(False)
         teacher.encoder.layer2[0].conv1.weight.mul_(gain)
         student = deepcopy(teacher)
         for _ in range(2):

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from ttacope_core import Frame, Instances
 from ttacope_core.geometry.crops import crop_objects
 from ttacope_core.geometry.images import Images
-from ttacope_core.geometry.quaternions import quaternions_of
+from ttacope_core.geometry.poses import quaternions_of
 from ttacope_core.geometry.solver import nearest_rotation, solve
 from ttacope_core.networks.nocs import decode, encode
 from ttacope_core.segmentation import boxes

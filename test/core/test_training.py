@@ -13,6 +13,7 @@ from ttacope_core import Config, Pipeline
 from ttacope_core.cli import main
 from ttacope_core.geometry.crops import crop_objects
 from ttacope_core.networks.nocs import NocsNet, decode
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.sources.writers import write_folder
 from ttacope_core.synthesis.clips import CPU, render_clip
@@ -54,7 +55,7 @@ def test_the_shipped_network_predicts_what_training_labels(synthetic):
     batch = next(synthetic.closeups(32, "labels"))
     crops = crop_objects(batch.images, imperfect_masks(batch), batch.truth.hint)
     with torch.no_grad():
-        apart = (decode(NocsNet.load()(crops).logits) - pose_labels(batch.truth, crops).nocs).norm(
+        apart = (decode(PoseNet.load()(crops).logits) - pose_labels(batch.truth, crops).nocs).norm(
             dim=2
         )
     assert apart[(batch.truth.label > 0) & (crops.depth_samples > 300)].median() < 0.04
@@ -93,7 +94,7 @@ def test_a_run_resumes_logs_and_stops_at_its_budget(tmp_path):
 
 
 def test_weights_that_are_not_a_runs_are_not_overwritten(tmp_path, capsys):
-    NocsNet.load().save(path := tmp_path / "pose.safetensors")
+    PoseNet.load().save(path := tmp_path / "pose.safetensors")
     before = path.read_bytes()
     assert train("pose", tmp_path, "--steps", 1) == 1
     assert "another --output" in capsys.readouterr().err and path.read_bytes() == before
@@ -105,7 +106,7 @@ def test_a_terminated_run_saves_first(tmp_path):
         assert process.stderr.read(5) == b"\rpose"  # the progress bar: training has begun
         process.send_signal(signal.SIGTERM)
         assert b"interrupted" in process.communicate(timeout=120)[1]
-    assert NocsNet.load(tmp_path / "pose.safetensors").spec == NocsNet.load().spec
+    assert PoseNet.load(tmp_path / "pose.safetensors").spec == PoseNet.load().spec
 
 
 def test_two_processes_share_a_run_under_torchrun(tmp_path):
@@ -141,7 +142,7 @@ def test_a_new_category_loads_and_the_old_ones_survive(tmp_path):
     weights = {kind: str(tmp_path / f"{kind}.safetensors") for kind in ("pose", "segmenter")}
     frame, labels = next(demo_clip())
     with Pipeline(Config().updated({"weights": weights})) as pipeline:
-        assert pipeline.categories == (*NocsNet.load().spec.names, "cone")
+        assert pipeline.categories == (*PoseNet.load().spec.names, "cone")
         found = pipeline.process(replace(frame, instances=None))
     assert {one.category for one in found} == {one.category for one in labels}
     assert train("pose", tmp_path, "--steps", 2) == 1

@@ -31,9 +31,9 @@ def scene():
         return Prediction(logits, *others)
 
     def join(teacher, student, rule):
-        verdict = pose_ensemble(crops, teacher, student, RHO, rule)
-        torch.testing.assert_close(verdict.fit.pose.translation[0], position, atol=2e-3, rtol=0)
-        return verdict.student_won.item(), verdict.fit.inliers[0]
+        ensemble = pose_ensemble(crops, teacher, student, RHO, rule)
+        torch.testing.assert_close(ensemble.fit.pose.translation[0], position, atol=2e-3, rtol=0)
+        return ensemble.student_won.item(), ensemble.fit.inliers[0]
 
     return SimpleNamespace(predict=predict, join=join)
 

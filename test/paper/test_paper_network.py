@@ -10,8 +10,9 @@ import torch
 from ttacope_core import Config, Pipeline
 from ttacope_core.errors import InputError
 from ttacope_core.io import tensor_file
-from ttacope_core.networks.nocs import DefaultNet, NocsNet
+from ttacope_core.networks.nocs import DefaultNet
 from ttacope_core.networks.paper import PaperNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.networks.sparse import TorchVoxels
 from ttacope_core.training.paper import LEARNING_RATE, PaperBudget
 from ttacope_core.training.run_files import Progress
@@ -73,10 +74,10 @@ def test_a_missing_engine_is_named(paper_weights, monkeypatch):
 
 
 def test_a_file_that_names_no_architecture_holds_the_default_one(tmp_path):
-    shipped, path = NocsNet.load(), tmp_path / "pose.safetensors"
+    shipped, path = PoseNet.load(), tmp_path / "pose.safetensors"
     details = {"spec": shipped.spec.model_dump(exclude={"architecture"})}
     path.write_bytes(tensor_file.encode("pose weights", shipped.state_dict(), details))
-    assert isinstance(NocsNet.load(path), DefaultNet)
+    assert isinstance(PoseNet.load(path), DefaultNet)
 
 
 def test_the_preset_trains_both_branches_and_is_not_mixed_with_the_default(
@@ -86,9 +87,9 @@ def test_the_preset_trains_both_branches_and_is_not_mixed_with_the_default(
     from_paper = ["--init", paper_weights, "--steps", 1]
     assert "holds the paper network" in command(*train, *from_paper, status=1)
     command(*train, *from_paper, "--preset", "paper")
-    trained = NocsNet.load(tmp_path / "pose.safetensors")
+    trained = PoseNet.load(tmp_path / "pose.safetensors")
     assert isinstance(trained, PaperNet)
-    start, end = NocsNet.load(paper_weights).state_dict(), trained.state_dict()
+    start, end = PoseNet.load(paper_weights).state_dict(), trained.state_dict()
     for name in ("encoder.conv1.weight", "unet.stem.kernel"):
         # Adam's first step is as long as its rate, of which there is no warm-up.
         moved = (end[name] - start[name]).abs()

@@ -13,7 +13,7 @@ from ttacope_core import Config
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.geometry.images import Images, box_grid, sample
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.segmentation import stock
 
 NAMES, CPU = ("bottle", "bowl", "mug"), torch.device("cpu")
@@ -64,7 +64,7 @@ def test_it_gives_the_models_own_masks_under_the_mapped_category(model, checkpoi
 def test_the_estimator_crops_only_the_mapped_classes(checkpoint, strip, label):
     chosen = {"kind": "torchvision", "classes": [f"{label}=bowl"]}
     settings = {"device": "cpu", "segmenter": chosen, "weights.segmenter": str(checkpoint)}
-    source = NocsNet.load()
+    source = PoseNet.load()
     crops = Estimator(Config().updated(settings), source).estimate(strip).candidates
     if label == 3:
         assert crops is None

@@ -13,7 +13,7 @@ from ttacope_core import Config, Pipeline
 from ttacope_core.errors import InputError
 from ttacope_core.evaluation import recall
 from ttacope_core.frame import Instances
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.networks.weights import SHIPPED
 from ttacope_core.refinement.follower import Follower
 from ttacope_core.refinement.meshes import model_for, read_models
@@ -113,7 +113,7 @@ def test_it_can_be_switched_while_running_and_leaves_detections_alone(pipeline, 
 @pytest.mark.parametrize("sightings", [False, True])
 def test_a_poor_detection_is_corrected_on_request(pipeline, waving, sightings):
     config = ON.updated({"refinement.sightings": sightings})
-    follow = partial(Follower(config, NocsNet.load().spec, CPU).update, config.refinement)
+    follow = partial(Follower(config, PoseNet.load().spec, CPU).update, config.refinement)
     tracker = Tracker()
     for (frame, _), error in zip(waving, (0.0, 0.03), strict=False):
         (found,) = pipeline.process(frame)
@@ -155,7 +155,7 @@ def test_a_mesh_is_used_for_objects_of_its_size(table, tmp_path):
     clip = [frame(0), frame(1, 0.03)]
     with Pipeline(ON.updated({"refinement.meshes": meshes})) as pipeline:
         poses = seen_once(pipeline, clip)
-    models, size = read_models(meshes, NocsNet.load().spec), poses[0][0].size
+    models, size = read_models(meshes, PoseNet.load().spec), poses[0][0].size
     assert held(clip[1:], poses[1:]) == 100 and model_for(models, "camera", size) is models[0]
     assert model_for(models, "camera", size * 1.5) is None and not model_for(models, "mug", size)
 
@@ -174,7 +174,7 @@ def test_a_bad_mesh_is_refused_in_a_line(tmp_path, setting, message):
     (tmp_path / "broken.glb").write_text("not a mesh")
     trimesh.creation.box((100, 80, 90)).export(tmp_path / "millimetres.stl")
     with pytest.raises(InputError, match=message):
-        read_models([setting.format(tmp_path)], NocsNet.load().spec)
+        read_models([setting.format(tmp_path)], PoseNet.load().spec)
 
 
 def test_other_weights_are_refused():

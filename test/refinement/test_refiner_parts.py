@@ -20,7 +20,7 @@ from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.refiner.cases import Cases, draw_cases
 from ttacope_core.training.refiner.errors import displaced, errors, spins_freely, steps_between
-from ttacope_core.training.refiner.footage import Clippings
+from ttacope_core.training.refiner.footage import Cutouts
 from ttacope_core.training.refiner.rewards import THRESHOLD, Overlap, overlap, reward, shaped
 
 CPU = torch.device("cpu")
@@ -79,18 +79,18 @@ def test_symmetry_supplies_the_unseen_side_but_no_second_handle(with_handle):
     assert not shape.surfels[0, MEASURED][0, y > 0.01].any()
 
 
-def as_clippings(cases):
+def as_cutouts(cases):
     masks = cases.measured[:, 0].float()
     side = masks.shape[-1]
     whole = type(cases.masks)(torch.tensor([[0.0, 0, side, side]] * len(cases)), masks)
     middles = torch.stack([mask.nonzero().float().mean(0).flip(0) + 0.5 for mask in masks])
-    return Clippings(cases.images, whole, cases.shapes, cases.truth, masks.sum((1, 2)), middles)
+    return Cutouts(cases.images, whole, cases.shapes, cases.truth, masks.sum((1, 2)), middles)
 
 
 def test_a_rendered_shape_covers_the_ray_traced_object_and_is_rewarded_for_it(cases):
-    clippings = as_clippings(cases)
+    cutouts = as_cutouts(cases)
     right, wrong = (
-        overlap(observe(cases.images, cases.masks, cases.shapes, poses), clippings)
+        overlap(observe(cases.images, cases.masks, cases.shapes, poses), cutouts)
         for poses in (cases.truth, away(cases, 20, 0.04))
     )
     assert right.iou.median() > 0.5 > 0.3 > wrong.iou.median()

@@ -16,11 +16,11 @@ from ttacope_core.sources.writers import write_bag
 from ttacope_core.synthesis.clips import CPU, render_clip
 from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
-from ttacope_core.training.refiner.footage import clippings_of
+from ttacope_core.training.refiner.episode_store import EpisodeStore
+from ttacope_core.training.refiner.footage import cutouts_of
 from ttacope_core.training.refiner.imitation import Imitation
 from ttacope_core.training.refiner.muon import MuonBudget
 from ttacope_core.training.refiner.pose_free import PoseFree
-from ttacope_core.training.refiner.practice import Practice
 from ttacope_core.training.refiner.rewards import overlap
 from ttacope_core.training.refiner.rollouts import experience, look
 from ttacope_core.training.run_files import RunFiles
@@ -41,15 +41,15 @@ def bag(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def clippings(bag):
-    return clippings_of([open_source(bag)], Config(device="cpu"))
+def cutouts(bag):
+    return cutouts_of([open_source(bag)], Config(device="cpu"))
 
 
 def test_imitation_lowers_its_losses():
     torch.manual_seed(0)
     library = ShapeLibrary("imitation", 1)
-    practice = Practice(library, Renderer(library, CPU, 0, 32), "imitation", 6)
-    objective, batch = Imitation(Policy(library.spec), practice), next(practice.batches())
+    store = EpisodeStore(library, Renderer(library, CPU, 0, 32), "imitation", 6)
+    objective, batch = Imitation(Policy(library.spec), store), next(store.batches())
     optimizer = MuonBudget(1, 1, 1).optimizer([{"params": objective.parameters(), "lr": 2e-3}])
     totals = []
     for _ in range(25):
@@ -75,16 +75,16 @@ def test_pose_free_training_runs_on_an_unlabelled_bag(bag, tmp_path, capsys):
     assert not torch.equal(Policy.load(path).verdicts.weight, Policy.load().verdicts.weight)
 
 
-def test_a_clipping_keeps_its_mask_on_its_object(clippings):
-    seen = observe(clippings.images, clippings.masks, clippings.shapes, clippings.estimates)
-    assert len(clippings) >= 4 and overlap(seen, clippings).iou.median() > 0.5
+def test_a_clipping_keeps_its_mask_on_its_object(cutouts):
+    seen = observe(cutouts.images, cutouts.masks, cutouts.shapes, cutouts.estimates)
+    assert len(cutouts) >= 4 and overlap(seen, cutouts).iou.median() > 0.5
 
 
 @pytest.mark.parametrize(("loss", "part"), [("ppo", "fresh"), ("replay", "replayed")])
-def test_each_update_favours_the_actions_that_were_rewarded(clippings, loss, part):
+def test_each_update_favours_the_actions_that_were_rewarded(cutouts, loss, part):
     torch.manual_seed(0)
-    objective = PoseFree(Policy(Policy.load().spec), clippings)
-    batch = next(experience(objective.decide, clippings, 32))
+    objective = PoseFree(Policy(Policy.load().spec), cutouts)
+    batch = next(experience(objective.decide, cutouts, 32))
     stretches = getattr(batch, part)
     # The first action of every stretch paid, and no other.
     paid = torch.zeros_like(stretches.rewards).index_fill(1, torch.tensor([0]), 1.0)
@@ -92,7 +92,7 @@ def test_each_update_favours_the_actions_that_were_rewarded(clippings, loss, par
     states = stretches.states.map(lambda x: x[:, 0])
 
     def log_chance():
-        logits = objective.network(look(clippings[states.rows], states)).logits[:, :-1]
+        logits = objective.network(look(cutouts[states.rows], states)).logits[:, :-1]
         return logits.log_softmax(1).gather(1, stretches.actions[:, :1]).mean().item()
 
     before = log_chance()

@@ -1,5 +1,6 @@
 """What can be checked without ROS: generated files, presets and the choice of DDS profile."""
 
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,9 +24,16 @@ def test_generated_files_are_current(path, generate):
     assert (ROOT / path).read_text(encoding="utf-8") == generate(), f"run `{COMMAND}`"
 
 
-def test_the_parameter_file_holds_the_defaults():
-    values = yaml.safe_load(parameter_file())["/**"]["ros__parameters"]
-    assert AllSettings().updated(values) == AllSettings()
+def test_a_copy_of_the_parameter_file_pins_nothing_and_shows_the_defaults():
+    def values(text):
+        found = yaml.safe_load(text)["/**"]["ros__parameters"]
+        assert found.pop("use_sim_time") is False
+        return found
+
+    assert values(parameter_file()) == {}
+    shown = values(re.sub(r"# ([a-z_.]+: )", r"\1", parameter_file()))
+    assert list(shown) == [name for name, _, _ in AllSettings().declarations()]
+    assert AllSettings().updated(shown) == AllSettings()
 
 
 def test_the_nodes_settings_shadow_none_of_the_pipelines():

@@ -12,19 +12,20 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
+from ttacope_core.adaptation.duplicate_views import DuplicateViewFilter
 from ttacope_core.adaptation.guard import Guard, compare
 from ttacope_core.adaptation.learner import Learner
-from ttacope_core.adaptation.memory import Memory, Remembered, lesson_from
-from ttacope_core.adaptation.objectives import Lesson
-from ttacope_core.adaptation.repeats import Repeats
-from ttacope_core.adaptation.side_stream import SideStream
+from ttacope_core.adaptation.objectives import AdaptationBatch
+from ttacope_core.adaptation.replay_buffer import BufferedView, ReplayBuffer, fused_batch_from
 from ttacope_core.compute.graphs import CudaGraphFunction
+from ttacope_core.compute.streams import SideStream
 from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimates, Estimator
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.fusion import View
 
@@ -33,7 +34,7 @@ MIN_CERTAINTY = 0.6  # that a thing is an object at all: its score without the i
 MIN_INLIER_SHARE = 0.75  # of an object that is to label itself from one view
 MAX_OBJECTS = 8  # of one frame, in a step or a check
 
-AnyLesson = TypeVar("AnyLesson", bound=Lesson)
+AnyBatch = TypeVar("AnyBatch", bound=AdaptationBatch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +53,17 @@ def _is_certain(found: ObjectPose) -> bool:
 
 
 class Adapter:
-    """`plan`, `remember` and `hand_over` are for the frame's thread; a plan may run on another."""
+    """Adapts one model: picks what to learn from, takes the steps, and makes checkpoints.
+
+    `plan`, `remember` and `sync_weights` are for the frame's thread; a plan may run on another.
+    """
 
     def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
         self.spec = source.spec
         self.progress = Progress()
-        self.handed_over: Progress | None = None
+        self.synced: Progress | None = None
         self._learner = Learner(source, config, device)
-        self._memory, self._repeats, self._guard = Memory(), Repeats(), Guard()
+        self._buffer, self._duplicates, self._guard = ReplayBuffer(), DuplicateViewFilter(), Guard()
         # Batch statistics rule out padding, and so a fixed shape.
         graphs = source.FIXED_SHAPES and config.adaptation.batch_norm == "frozen"
         self._step = CudaGraphFunction(self._learner.step, device, graphs)
@@ -73,7 +77,7 @@ class Adapter:
     def read(cls, path: Path, config: Config, device: torch.device) -> Self:
         saved, details = tensor_file.read(path, KIND)
         source = {k.removeprefix("source."): v for k, v in saved.items() if k.startswith("source.")}
-        network = NocsNet.restore(details.get("spec"), source, path)
+        network = PoseNet.restore(details.get("spec"), source, path)
         adapter = cls(network.using(config.weights.sparse_backend), config, device)
         for name, tensor in adapter._tensors().items():
             if name not in saved or saved[name].shape != tensor.shape:
@@ -87,24 +91,24 @@ class Adapter:
 
     def encode(self) -> bytes:
         """The checkpoint, as it is between two steps. It holds no remembered views."""
-        with self._turn():
+        with self._locked():
             tensors = {name: t.to("cpu", copy=True) for name, t in self._tensors().items()}
         return tensor_file.encode(KIND, tensors, {"spec": self.spec.model_dump()})
 
     def _tensors(self) -> dict[str, Tensor]:
-        own = {"guard": self._guard.window, "repeats": self._repeats.thumbnails}
+        own = {"guard": self._guard.window, "repeats": self._duplicates.thumbnails}
         return {**self._learner.tensors(), **own, "waited": self._waited}
 
     @property
     def source(self) -> NocsNet:
         return self._learner.source
 
-    def hand_over(self, estimator: Estimator, wait: bool) -> bool:
+    def sync_weights(self, estimator: Estimator, wait: bool) -> bool:
         """Gives the estimator the newest finished weights. True if they were rolled back."""
-        if self.handed_over is self.progress or not self._lock.acquire(blocking=wait):
+        if self.synced is self.progress or not self._lock.acquire(blocking=wait):
             return False
         try:
-            earlier, self.handed_over = self.handed_over, self.progress
+            earlier, self.synced = self.synced, self.progress
             learner, settings = self._learner, self._learner.config.adaptation
             use = partial(estimator.use_weights, same_encoder=learner.holds_encoder)
             if not self.progress.steps:
@@ -113,12 +117,12 @@ class Adapter:
                 use(learner.teacher, learner.student)
             else:
                 use(learner.student, None)
-            self._stream.follow()
+            self._stream.wait_for_caller()
         finally:
             self._lock.release()
-        if earlier is None or earlier.rollbacks == self.handed_over.rollbacks:
+        if earlier is None or earlier.rollbacks == self.synced.rollbacks:
             return False
-        self._memory = Memory()  # its labels came from the weights that were dropped
+        self._buffer = ReplayBuffer()  # its labels came from the weights that were dropped
         return True
 
     def remember(self, estimates: Estimates, views: Mapping[int, View], config: Config) -> None:
@@ -126,7 +130,7 @@ class Adapter:
             for row, view in views.items():
                 if _is_certain(found := estimates.objects[row]):
                     at = estimates.rows[row]
-                    self._memory.add(estimates.candidates[at : at + 1], view, found)
+                    self._buffer.add(estimates.candidates[at : at + 1], view, found)
 
     def plan(
         self, estimates: Estimates, circled: frozenset[int], config: Config, idle: bool
@@ -134,41 +138,45 @@ class Adapter:
         """Counts a frame. If a step is due and can start, the work, which says if it took one."""
         settings = config.adaptation
         frames, turns = (self._waited + 1).tolist()
-        if frames < settings.interval or not idle or self.handed_over is not self.progress:
+        if frames < settings.interval or not idle or self.synced is not self.progress:
             self._waited[0] = frames
             return None
-        suspects = None
+        check_crops = None
         if settings.method == "anchored" and settings.guard.enabled and self.progress.steps:
             # Not only the reported objects: a ruined model reports none.
-            suspects = estimates.candidates if turns >= settings.guard.interval else None
-        self._waited[0], self._waited[1] = 0, turns if suspects is None else 0
-        self._stream.follow()
+            check_crops = estimates.candidates if turns >= settings.guard.interval else None
+        self._waited[0], self._waited[1] = 0, turns if check_crops is None else 0
+        self._stream.wait_for_caller()
         return partial(
-            self._work, estimates, circled, self._memory.draw(settings.replays), suspects
+            self._work, estimates, circled, self._buffer.draw(settings.replays), check_crops
         )
 
     def _work(
         self,
         estimates: Estimates,
         circled: frozenset[int],
-        drawn: list[list[Remembered]],
-        suspects: Crops | None,
+        drawn: list[list[BufferedView]],
+        check_crops: Crops | None,
     ) -> bool:
-        with self._turn():
-            if suspects is not None and (reason := self._complaint(suspects[:MAX_OBJECTS])):
+        with self._locked():
+            if check_crops is not None and (
+                reason := self._rollback_reason(check_crops[:MAX_OBJECTS])
+            ):
                 self._learner.roll_back()
-                self._guard, self._repeats = Guard(), Repeats()
+                self._guard, self._duplicates = Guard(), DuplicateViewFilter()
                 self._count_steps(reason)
                 return False
-            lessons: list[Lesson] = list(filter(None, map(lesson_from, drawn)))
-            if not lessons and (lesson := self._single_views(estimates, circled)):
-                lessons = [self._padded(lesson)]
-            for lesson in lessons:
-                self._step(lesson)
+            batches: list[AdaptationBatch] = list(filter(None, map(fused_batch_from, drawn)))
+            if not batches and (batch := self._single_views(estimates, circled)):
+                batches = [self._padded(batch)]
+            for batch in batches:
+                self._step(batch)
                 self._count_steps()
-            return bool(lessons)
+            return bool(batches)
 
-    def _single_views(self, estimates: Estimates, circled: frozenset[int]) -> Lesson | None:
+    def _single_views(
+        self, estimates: Estimates, circled: frozenset[int]
+    ) -> AdaptationBatch | None:
         """Objects that the camera circles wait for fused labels; their own would undo those."""
         crops = estimates.crops
         if crops is not None and self._learner.config.adaptation.method == "anchored":
@@ -179,18 +187,18 @@ class Adapter:
                 and found.inlier_share >= MIN_INLIER_SHARE
                 and row not in circled
             ]
-            crops = crops[self._repeats.admit(crops, trusted, MAX_OBJECTS)]
-        return Lesson(crops, torch.ones_like(crops.width)) if crops else None
+            crops = crops[self._duplicates.admit(crops, trusted, MAX_OBJECTS)]
+        return AdaptationBatch(crops, torch.ones_like(crops.width)) if crops else None
 
-    def _complaint(self, crops: Crops) -> str:
-        padded = self._padded(Lesson(crops, torch.ones_like(crops.width))).crops
-        return self._guard.complaint(self._compare(padded)[: len(crops)].cpu())
+    def _rollback_reason(self, crops: Crops) -> str:
+        padded = self._padded(AdaptationBatch(crops, torch.ones_like(crops.width))).crops
+        return self._guard.rollback_reason(self._compare(padded)[: len(crops)].cpu())
 
-    def _padded(self, lesson: AnyLesson) -> AnyLesson:
+    def _padded(self, batch: AnyBatch) -> AnyBatch:
         """On CUDA, to a power of two, so that a few graphs serve any number of objects."""
         if not self._step.enabled:
-            return lesson
-        return lesson.padded(max(1 << (len(lesson) - 1).bit_length(), MAX_OBJECTS))
+            return batch
+        return batch.padded(max(1 << (len(batch) - 1).bit_length(), MAX_OBJECTS))
 
     def _count_steps(self, rollback: str = "") -> None:
         progress = self.progress
@@ -200,7 +208,7 @@ class Adapter:
         self.progress = replace(progress, steps=steps, rejected_steps=rejected)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         """Sole use of the learner, on its own stream, after all that the frames have queued."""
         with self._lock, self._stream.entered():
             yield

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ttacope_core.adaptation.adapter import Adapter, Progress
 from ttacope_core.errors import InputError
-from ttacope_core.io import tensor_file
+from ttacope_core.io.atomic import remove_leftovers, write_atomically
 
 KEPT_MODELS = 3
 MODEL, RESET = ".safetensors", ".reset"
@@ -41,8 +41,7 @@ class Autosave:
                 f"another running pipeline autosaves in {directory}; "
                 "give each its own 'autosave.directory'"
             ) from None
-        for leftover in self._directory.glob(".autosave@*.partial"):
-            leftover.unlink()
+        remove_leftovers(self._directory, FILE_NAME)
 
     def latest(self) -> Path | None:
         """The model to resume from, unless it was reset."""
@@ -99,7 +98,7 @@ class Autosave:
         if self._path is None or self._path.suffix != suffix:
             number = max((number for number, _ in self._files()), default=0) + 1
             self._path = self._directory / f"autosave@{number:06d}{suffix}"
-        tensor_file.write_atomically(self._path, model or b"")
+        write_atomically(self._path, model or b"")
         for kind, kept in ((MODEL, KEPT_MODELS), (RESET, 1)):
             for path in [path for _, path in self._files() if path.suffix == kind][:-kept]:
                 path.unlink()

@@ -44,10 +44,12 @@ def compare(networks_on: Callable[[Crops], Networks], rho: float, crops: Crops) 
 
 
 class Guard:
+    """Decides from recent comparisons whether adaptation did harm."""
+
     def __init__(self) -> None:
         self.window = torch.zeros(WINDOW, 2, 6)  # the newest last; zeros where there is none yet
 
-    def complaint(self, comparisons: Tensor) -> str:
+    def rollback_reason(self, comparisons: Tensor) -> str:
         """Adds to the evidence, and says how an adapted network is worse. Empty if neither is."""
         is_object = comparisons[..., [SOURCE_SHARE, SHARE]].amax((1, 2)) > OBJECT_SHARE
         self.window.copy_(torch.cat([self.window, comparisons[is_object]])[-WINDOW:])

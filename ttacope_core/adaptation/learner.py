@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
-from ttacope_core.adaptation.objectives import FusedLesson, Lesson, Networks, loss_of
-from ttacope_core.compute.inference_copy import inference_dtype
+from ttacope_core.adaptation.objectives import AdaptationBatch, FusedBatch, Networks, loss_of
+from ttacope_core.compute.devices import inference_dtype
 from ttacope_core.config import Config
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.nocs import NocsNet, Prediction
@@ -28,6 +28,8 @@ RETURN_RATE = 0.001  # of the way back to the source weights, per step: what is 
 
 
 class Learner:
+    """Trains the student one step at a time, and moves the teacher after it."""
+
     def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
         self.config, self.device = config, device
         self.source, self.student, self.teacher = nets = [
@@ -93,13 +95,13 @@ class Learner:
             tensor.zero_()
 
     @torch.enable_grad()
-    def step(self, lesson: Lesson) -> Tensor:
+    def step(self, batch: AdaptationBatch) -> Tensor:
         """Returns the loss. A step whose gradient is not finite changes nothing."""
         settings = self.config.adaptation
         statistics = self._student[len(self._mean) :]
         earlier_statistics = statistics.clone()
         self.student.train(settings.batch_norm == "batch")
-        loss = loss_of(lesson, self.networks_on(lesson.crops), self.config)
+        loss = loss_of(batch, self.networks_on(batch.crops), self.config)
         self.student.eval()
         gradient = self._gradient(loss)
         norm = gradient.norm()
@@ -111,8 +113,8 @@ class Learner:
         rate = torch.full_like(self.steps, settings.learning_rate)
         if settings.method == "anchored":
             rate = rate * ((self.steps + 1) / WARM_UP).clamp(max=1)
-            if isinstance(lesson, FusedLesson):
-                rate = rate * (lesson.error / FULL_RATE_ERROR).clamp(max=1).square().mean()
+            if isinstance(batch, FusedBatch):
+                rate = rate * (batch.error / FULL_RATE_ERROR).clamp(max=1).square().mean()
             gradient /= (norm / MAX_GRADIENT).clamp(min=1)
             self._student.lerp_(self._source, taken * RETURN_RATE)
         adam(
@@ -133,7 +135,7 @@ class Learner:
             amsgrad=False,
             maximize=False,
         )
-        gamma = settings.momentum ** (FUSED_PACE if isinstance(lesson, FusedLesson) else 1)
+        gamma = settings.momentum ** (FUSED_PACE if isinstance(batch, FusedBatch) else 1)
         self._teacher.lerp_(self._student, taken * (1 - gamma))  # Eq. 4
         return loss.detach()
 

@@ -30,7 +30,7 @@ class Networks:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson(Batch):
+class AdaptationBatch(Batch):
     """Objects that the ensemble labels from this view alone."""
 
     crops: Crops
@@ -43,7 +43,7 @@ class Lesson(Batch):
 
 
 @dataclass(frozen=True, eq=False)
-class FusedLesson(Lesson):
+class FusedBatch(AdaptationBatch):
     """Objects that were labelled by their other views."""
 
     pose: Similarity  # in the crop's camera
@@ -51,51 +51,59 @@ class FusedLesson(Lesson):
     error: Tensor  # (N,) about the radians by which the view's own estimate missed `pose`
 
 
-def loss_of(lesson: Lesson, networks: Networks, config: Config) -> Tensor:
+def loss_of(batch: AdaptationBatch, networks: Networks, config: Config) -> Tensor:
     student = networks.student()
-    if isinstance(lesson, FusedLesson):
-        return _fused(lesson, student, networks, config)
-    return _METHODS[config.adaptation.method](lesson, student, networks, config)
+    if isinstance(batch, FusedBatch):
+        return _fused(batch, student, networks, config)
+    return _METHODS[config.adaptation.method](batch, student, networks, config)
 
 
-def _tent(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
-    return losses.entropy_loss(student, lesson.weight[:, None].expand_as(student.belongs))
+def _tent(
+    batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
+) -> Tensor:
+    return losses.entropy_loss(student, batch.weight[:, None].expand_as(student.belongs))
 
 
-def _pl(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
-    weights = lesson.weight[:, None].expand_as(student.belongs)
+def _pl(batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config) -> Tensor:
+    weights = batch.weight[:, None].expand_as(student.belongs)
     return losses.pseudo_label_loss(student, networks.teacher(), weights)
 
 
-def _pl_f(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+def _pl_f(
+    batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
+) -> Tensor:
     teacher = networks.teacher()
-    (fit,) = fit_poses(lesson.crops, [teacher], config.solver.rho)
-    return losses.pseudo_label_loss(student, teacher, fit.inliers * lesson.weight[:, None])
+    (fit,) = fit_poses(batch.crops, [teacher], config.solver.rho)
+    return losses.pseudo_label_loss(student, teacher, fit.inliers * batch.weight[:, None])
 
 
-def _tta_cope(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+def _tta_cope(
+    batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
+) -> Tensor:
     teacher = networks.teacher()
-    fit = _verdict(lesson, student, teacher, config).fit
-    inliers = fit.inliers * lesson.weight[:, None]
+    fit = _ensemble(batch, student, teacher, config).fit
+    inliers = fit.inliers * batch.weight[:, None]
     return losses.tta_loss(
-        losses.self_training_loss(student, fit.pose.to_nocs(lesson.crops.cloud), inliers)
+        losses.self_training_loss(student, fit.pose.to_nocs(batch.crops.cloud), inliers)
         * config.adaptation.self_training,
         losses.pseudo_label_loss(student, teacher, inliers),
     )
 
 
-def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+def _anchored(
+    batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
+) -> Tensor:
     """Eq. 7, tied to the source model wherever that agrees with the ensemble.
 
     A pose fitted to the network's own output cannot tell that the whole NOCS frame has slid, turned
     or shrunk, so Eq. 7 alone lets it wander.
     """
-    crops, rho = lesson.crops, config.solver.rho
+    crops, rho = batch.crops, config.solver.rho
     teacher, source = networks.teacher(), networks.source()
-    fit = _verdict(lesson, student, teacher, config).fit
+    fit = _ensemble(batch, student, teacher, config).fit
     (source_fit,) = fit_poses(crops, [source], rho)
     depth = fit.pose.to_nocs(crops.cloud)
-    trust = (lesson.weight * _share(fit).square())[:, None]
+    trust = (batch.weight * _share(fit).square())[:, None]
 
     def agreeing(prediction: Prediction) -> Tensor:
         return trust * ((decode(prediction.logits) - depth).norm(dim=-1) <= rho)
@@ -108,30 +116,28 @@ def _anchored(lesson: Lesson, student: Prediction, networks: Networks, config: C
     ) / 2
     return losses.tta_loss(
         self_training * config.adaptation.self_training, pseudo_label
-    ) + losses.description_loss(student, source, lesson.weight)
+    ) + losses.description_loss(student, source, batch.weight)
 
 
-def _fused(lesson: FusedLesson, student: Prediction, networks: Networks, config: Config) -> Tensor:
+def _fused(batch: FusedBatch, student: Prediction, networks: Networks, config: Config) -> Tensor:
     """Eq. 8 with the fused pose, on all of the object: the outliers are what there is to learn."""
-    crops = lesson.crops
+    crops = batch.crops
     source = networks.source()
     (source_fit,) = fit_poses(crops, [source], config.solver.rho)
-    depth = lesson.pose.to_nocs(crops.cloud)
+    depth = batch.pose.to_nocs(crops.cloud)
     spun = _spun_onto(depth, decode(source.logits), source.belongs.sigmoid())
-    depth = torch.where(lesson.free_spin[:, None, None], spun, depth)
-    weights = lesson.weight[:, None] * _on_object(depth, source)
+    depth = torch.where(batch.free_spin[:, None, None], spun, depth)
+    weights = batch.weight[:, None] * _on_object(depth, source)
     return losses.self_training_loss(
-        student, depth * _rescaling(lesson.pose, source_fit), weights
-    ) + losses.description_loss(student, source, lesson.weight)
+        student, depth * _rescaling(batch.pose, source_fit), weights
+    ) + losses.description_loss(student, source, batch.weight)
 
 
-def _verdict(
-    lesson: Lesson, student: Prediction, teacher: Prediction, config: Config
+def _ensemble(
+    batch: AdaptationBatch, student: Prediction, teacher: Prediction, config: Config
 ) -> EnsembleResult:
     rival = None if config.adaptation.ensemble_for == "inference" else student.map(torch.detach)
-    return pose_ensemble(
-        lesson.crops, teacher, rival, config.solver.rho, config.adaptation.ensemble
-    )
+    return pose_ensemble(batch.crops, teacher, rival, config.solver.rho, config.adaptation.ensemble)
 
 
 def _share(fit: Fit) -> Tensor:

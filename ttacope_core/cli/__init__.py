@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ttacope_core.cli import demo, evaluate, inspect, run, synth, tables, train
-from ttacope_core.compute.threads import share_the_cores
+from ttacope_core.compute.process import tune_process
 from ttacope_core.errors import InputError
 
 COMMANDS = (demo, run, inspect, evaluate, tables, synth, train)
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     argv = sys.argv[1:] if argv is None else argv
     arguments = build_parser().parse_args(argv or ["--help"])
-    share_the_cores()
+    tune_process()
     # Unwinding removes half-written files, which the default action would leave behind.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

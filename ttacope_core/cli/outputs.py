@@ -1,13 +1,12 @@
 """Output files that replace earlier ones only once they are whole."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from ttacope_core.errors import InputError
+from ttacope_core.io.atomic import staged
 
 INPUT_FILES = (
     "labels.jsonl",
@@ -57,21 +56,13 @@ def replacing(path: Path) -> Iterator[Path]:
     if _is_stream(path):
         yield path
         return
-    target = path.resolve()
-    partial = target.with_name(f".ttacope-{secrets.token_hex(4)}.partial{path.suffix}")
     try:
-        partial.touch(exist_ok=False)
-        yield partial
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        with staged(path.resolve()) as partial:
+            partial.touch(exist_ok=False)
+            yield partial
     except OSError as error:
         if isinstance(error, BrokenPipeError) or error.filename not in (None, str(partial)):
             raise
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(str(error).replace(str(partial), str(path))) from None
-    finally:
-        partial.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from typing import Any
 from ttacope_core.cli import options
 from ttacope_core.errors import InputError
 
-SYMMETRIES = ("none", "continuous", "half_turn")
+MESH_SYMMETRIES = ("none", "continuous", "half_turn")
 
 
 def add_scene_options(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_scene_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar=("NAME", "MESHES", "SYMMETRY"),
-        help=f"a folder of meshes and one of {', '.join(SYMMETRIES)}; may be repeated; "
+        help=f"a folder of meshes and one of {', '.join(MESH_SYMMETRIES)}; may be repeated; "
         "replaces a built-in category of that name",
     )
     add("--up", choices=("y", "z"), default="z", help="the meshes' up axis; default: %(default)s")
@@ -47,8 +47,8 @@ def targets_from(arguments: argparse.Namespace) -> list[Any]:
 
     kinds = {kind.name: kind for kind in TARGETS}
     for name, folder, symmetry in arguments.category:
-        if symmetry not in SYMMETRIES:
-            raise InputError(f"symmetry {symmetry!r} is not one of {', '.join(SYMMETRIES)}")
+        if symmetry not in MESH_SYMMETRIES:
+            raise InputError(f"symmetry {symmetry!r} is not one of {', '.join(MESH_SYMMETRIES)}")
         require("synth", "trimesh")
         from ttacope_core.synthesis.shapes.imported import mesh_kind
 

@@ -57,7 +57,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ttacope_core.estimation.estimator import pick_device
+    from ttacope_core.compute.devices import pick_device
     from ttacope_core.sources.writers import write_bag, write_folder
     from ttacope_core.synthesis.clips import render_clip
     from ttacope_core.synthesis.kernels import can_use_gpu

@@ -36,6 +36,9 @@ class Batch:
             return batches[0]
         return cls.combine(lambda *tensors: torch.cat(tensors), *batches)
 
+    def layout(self) -> tuple[Any, ...]:
+        return tuple(x.layout() if isinstance(x, Batch) else x.shape for x in self.values())
+
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
         return self.combine(function, self)
 
@@ -44,6 +47,10 @@ class Batch:
         return self.combine(
             lambda a, b: torch.where(chosen.view(-1, *[1] * (a.ndim - 1)), a, b), self, other
         )
+
+    def take(self, rows: Tensor) -> Self:
+        """As indexing, but ten times as fast on a CPU."""
+        return self.map(lambda tensor: tensor.index_select(0, rows))
 
     def zero_padded(self, size: int) -> Self:
         return self.map(lambda x: F.pad(x, (0, 0) * (x.ndim - 1) + (0, size - len(x))))

@@ -29,7 +29,7 @@ class _Recording(Generic[R]):
 
 
 class CudaGraphFunction(Generic[R]):
-    """`function` with a CUDA graph for each set of argument shapes. On the CPU, just `function`.
+    """Calls `function` through a CUDA graph for each set of argument shapes; on a CPU, directly.
 
     Arguments are tensors, batches, or hashable constants that are compiled in. The function must
     keep its shapes fixed and read no value back. A result is valid only until the next call.

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
+from ttacope_core.compute.devices import inference_dtype
 from ttacope_core.compute.graphs import CudaGraphFunction
 from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions, use_integers
 from ttacope_core.networks.encoder import Encoder
@@ -16,23 +17,14 @@ from ttacope_core.networks.weights import Network
 N = TypeVar("N", bound=Network)
 
 
-def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """Half precision where the hardware computes in it; elsewhere it is emulated, and slower."""
-    if precision == "full":
-        return torch.float32
-    if device.type == "cuda":
-        return torch.float16
-    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    return torch.bfloat16 if native else torch.float32
-
-
 class InferenceCopy(Generic[N]):
-    """`network` keeps its storage for life, so a recorded CUDA graph sees every refresh."""
+    """A fast copy of a network. It keeps its storage, so a CUDA graph sees every refresh."""
 
     def __init__(
-        self, source: N, device: torch.device, dtype: torch.dtype, integers: bool = False
+        self, source: N, device: torch.device, precision: str, integers: bool = False
     ) -> None:
-        """With `integers`, the large convolutions run in 8 bits if the device is faster at that."""
+        """With `integers`, `auto` runs the large convolutions in 8 bits where that is faster."""
+        dtype, integers = inference_dtype(precision, device), integers and precision == "auto"
         self.network = copy.deepcopy(source).eval().requires_grad_(False)
         self._folds: list[tuple[str, str, float, bool]] = []  # conv, norm, eps, takes the shift
         self._integer: dict[str, IntegerConv] = {}

@@ -1,32 +1,26 @@
 """One frame's poses, before tracking: masks, crops, both networks and their ensemble."""
 
-import ctypes
-import platform
 import weakref
-from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from functools import cached_property, partial
 
 import torch
 
-from ttacope_core.compute.graphs import CudaGraphFunction
-from ttacope_core.compute.inference_copy import InferenceCopy, inference_dtype
-from ttacope_core.compute.streams import leased_stream
+from ttacope_core.compute.batch import Batch
+from ttacope_core.compute.devices import pick_device
+from ttacope_core.compute.grouped import GroupedFunction
+from ttacope_core.compute.inference_copy import InferenceCopy
+from ttacope_core.compute.streams import SideBySide
 from ttacope_core.config import Config, Ensemble
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.ensemble import pose_ensemble
-from ttacope_core.estimation.selection import PoseBatch, measure, report
+from ttacope_core.estimation.selection import PoseBatch, measure, select_objects
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.crops import Crops, crop_objects
 from ttacope_core.geometry.images import Images
-from ttacope_core.networks.nocs import NocsNet, Prediction
+from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
 from ttacope_core.segmentation.segmenter import Candidates, Segmenter
-
-# Objects at a time. CUDA graphs are recorded for just these counts, ahead of need, and smaller
-# groups are padded. A CPU goes by the small one, whose activations stay in its cache.
-FEW, MANY = 8, 24
 
 
 @dataclass(frozen=True)
@@ -36,6 +30,13 @@ class _Fixed:
     rho: float
     rule: Ensemble
     shares_encoder: bool
+    has_student: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Located(Batch):
+    crops: Crops
+    poses: PoseBatch
 
 
 @dataclass(frozen=True)
@@ -52,47 +53,27 @@ class Estimates:
         return self.candidates[torch.tensor(self.rows).to(self.candidates.width.device)]
 
 
-def pick_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("setting 'device' is cuda, but PyTorch finds no CUDA device")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
 def _follows_masks(config: Config) -> bool:
     when = config.tracking.follow_masks
     wanted = when == "always" or (when == "adapting" and config.adaptation.enabled)
     return wanted and config.tracking.enabled
 
 
-def _keep_freed_memory() -> None:
-    """glibc returns large blocks to the kernel, and faulting them back in costs 15% of a frame."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 16 << 20)  # above a frame's, below a model's
-
-
 class Estimator:
-    """Holds private inference copies of the networks. Call it from one thread at a time."""
+    """Estimates one frame's poses, with its own copies of the networks. Not thread-safe."""
 
     def __init__(self, config: Config, source: NocsNet) -> None:
         self.device = pick_device(config.device)
-        if self.device.type == "cpu":
-            _keep_freed_memory()
         self.spec = source.spec
         self.configure(config)
-        dtype = inference_dtype(config.precision, self.device)
-        self._segmenter = Segmenter(config, self.spec.names, self.device, dtype)
+        self._segmenter = Segmenter(config, self.spec.names, self.device)
         self._teacher, self._student = (
-            InferenceCopy(source, self.device, dtype, config.precision == "auto") for _ in range(2)
+            InferenceCopy(source, self.device, config.precision, integers=True) for _ in range(2)
         )
         self._has_student = False
         self._encoder_of: weakref.ref[NocsNet] | None = None  # whose encoder serves both networks
-        self._locate = CudaGraphFunction(
-            self._locate_group, self.device, source.FIXED_SHAPES, urgent=True
-        )
-        self._beside = leased_stream(self, self.device, True) if self._locate.enabled else None
-        self._recorded_for: Hashable = None
+        self._locate = GroupedFunction(self._locate_group, self.device, source.FIXED_SHAPES)
+        self._side_by_side = SideBySide(self.device)
 
     def configure(self, config: Config) -> None:
         """Takes over the filter and solver settings."""
@@ -121,68 +102,24 @@ class Estimator:
 
     @torch.no_grad()
     def estimate(self, frame: Frame) -> Estimates:
-        images = Images.from_frame(frame, self.device)
-        follow = _follows_masks(self._config)
-        found, pending = self._segmenter.segment(frame, images, self._config.filter, follow)
-        is_shared = self._encoder_of is not None
-        settings = _Fixed(self._config.solver.rho, self._config.adaptation.ensemble, is_shared)
-        self._record_ahead(images, found, settings)
-        # A GPU is given the first group before the count is known, so that it never stands idle.
-        ahead = self._locate.enabled and len(found) > 0
-        groups = [self._run(images, found[:FEW], settings)] if ahead else []
-        if not (count := int(pending)):
+        """The objects in `frame` that can be trusted and were asked for."""
+        config, images = self._config, Images.from_frame(frame, self.device)
+        found, count = self._segmenter.segment(frame, images, config.filter, _follows_masks(config))
+        fixed = partial(
+            _Fixed, config.solver.rho, config.adaptation.ensemble, self._encoder_of is not None
+        )
+        self._locate.prepare(images, found, [fixed(True), fixed(False)])
+        if not int(count):
             return Estimates([])
-        size = MANY if self._locate.enabled else FEW
-        for start in range(FEW * ahead, count, size):
-            groups.append(self._run(images, found[start : min(start + size, count)], settings))
-        if self.device.type == "cuda":
-            torch.cuda.current_stream().synchronize()
-        crops, measured = zip(*groups, strict=True)
-        rows, objects = report(
-            PoseBatch.concatenate(measured), count, self.spec, self._config, frame.stamp
-        )
-        return Estimates(objects, Crops.concatenate(crops)[:count], tuple(rows))
+        located = self._locate(images, found[: int(count)], fixed(self._has_student))
+        rows, objects = select_objects(located.poses, self.spec, config, frame.stamp)
+        return Estimates(objects, located.crops, tuple(rows))
 
-    def _run(self, images: Images, group: Candidates, settings: _Fixed) -> tuple[Crops, PoseBatch]:
-        """The crops on the device, and the measurements on their way to the host; both padded."""
-        if self._locate.enabled and len(group) not in (FEW, MANY):
-            group = group.zero_padded(FEW if len(group) < FEW else MANY)
-        crops, measured = self._locate(images, group, self._has_student, settings)
-        measured = measured.map(lambda tensor: tensor.to("cpu", non_blocking=True))
-        return crops.map(torch.clone) if self._locate.enabled else crops, measured
-
-    def _record_ahead(self, images: Images, found: Candidates, settings: _Fixed) -> None:
-        """So that neither more objects nor the first adaptation step stalls a frame."""
-        shapes = (images.depth.shape, found.masks.maps.shape[1:], settings)
-        if self._locate.enabled and shapes != self._recorded_for:
-            for count, has_student in product((MANY, FEW), (True, False)):
-                self._locate(images, found[:0].zero_padded(count), has_student, settings)
-            self._recorded_for = shapes
-
-    def _locate_group(
-        self, images: Images, found: Candidates, has_student: bool, settings: _Fixed
-    ) -> tuple[Crops, PoseBatch]:
-        side = self._teacher.network.CROP_SIDE
-        crops = crop_objects(images, found.masks, found.probabilities.argmax(1), side)
-        encoded = self._teacher.network.encode_image(crops) if settings.shares_encoder else None
-        teacher, student = (
-            self._both(crops, encoded)
-            if has_student
-            else (self._teacher.network(crops, encoded), None)
-        )
-        verdict = pose_ensemble(crops, teacher, student, settings.rho, settings.rule)
-        return crops, measure(found, crops, verdict)
-
-    def _both(
-        self, crops: Crops, encoded: tuple[torch.Tensor, ...] | None
-    ) -> tuple[Prediction, Prediction]:
-        """Side by side on a GPU, which one small network leaves mostly idle."""
-        if self._beside is None:
-            return self._teacher.network(crops, encoded), self._student.network(crops, encoded)
-        main = torch.cuda.current_stream()
-        self._beside.wait_stream(main)
-        with torch.cuda.stream(self._beside):
-            student = self._student.network(crops, encoded)
-        teacher = self._teacher.network(crops, encoded)
-        main.wait_stream(self._beside)
-        return teacher, student
+    def _locate_group(self, images: Images, found: Candidates, settings: _Fixed) -> _Located:
+        teacher, student = self._teacher.network, self._student.network
+        crops = crop_objects(images, found.masks, found.probabilities.argmax(1), teacher.CROP_SIDE)
+        encoded = teacher.encode_image(crops) if settings.shares_encoder else None
+        taught, learning = partial(teacher, crops, encoded), partial(student, crops, encoded)
+        both = self._side_by_side(taught, learning) if settings.has_student else (taught(), None)
+        ensemble = pose_ensemble(crops, both[0], both[1], settings.rho, settings.rule)
+        return _Located(crops, measure(found, crops, ensemble))

@@ -11,9 +11,10 @@ from ttacope_core.compute.batch import Batch
 from ttacope_core.config import Config
 from ttacope_core.estimation.ensemble import EnsembleResult
 from ttacope_core.geometry.crops import Crops
-from ttacope_core.geometry.quaternions import quaternions_of
+from ttacope_core.geometry.poses import quaternions_of
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.networks.spec import NetworkSpec
-from ttacope_core.objects import SYMMETRIES, ObjectPose
+from ttacope_core.objects import ObjectPose
 from ttacope_core.segmentation.segmenter import Candidates
 
 SAME_OBJECT = 0.2  # centres closer than this share of the smaller diagonal
@@ -36,8 +37,8 @@ class PoseBatch(Batch):
     student_won: Tensor  # (N,)
 
 
-def measure(found: Candidates, crops: Crops, verdict: EnsembleResult) -> PoseBatch:
-    prediction, fit, turn = verdict.prediction, verdict.fit, crops.camera_from_crop
+def measure(found: Candidates, crops: Crops, ensemble: EnsembleResult) -> PoseBatch:
+    prediction, fit, turn = ensemble.prediction, ensemble.fit, crops.camera_from_crop
     check = prediction.category.softmax(1)
     category = (check[:, 1:].clamp(min=1e-6) * found.probabilities).argmax(1)
     is_object = torch.where(found.given, 1.0, 1 - check[:, 0])
@@ -56,15 +57,15 @@ def measure(found: Candidates, crops: Crops, verdict: EnsembleResult) -> PoseBat
         cloud=crops.cloud @ turn.mT,
         inliers=fit.inliers,
         depth_samples=crops.depth_samples * share,
-        student_won=verdict.student_won,
+        student_won=ensemble.student_won,
     )
 
 
-def report(
-    measured: PoseBatch, count: int, spec: NetworkSpec, config: Config, stamp: int | None
+def select_objects(
+    measured: PoseBatch, spec: NetworkSpec, config: Config, stamp: int | None
 ) -> tuple[list[int], list[ObjectPose]]:
-    """Of the first `count` rows, those that pass every check and filter, and their objects."""
-    host = SimpleNamespace(**{name: x.numpy()[:count] for name, x in vars(measured).items()})
+    """The rows that pass every check and filter, and their objects."""
+    host = SimpleNamespace(**{name: x.cpu().numpy() for name, x in vars(measured).items()})
     rows = _best_distinct(host, spec, config)
     turns = zip(
         rows, quaternions_of(host.rotation[rows]), quaternions_of(host.oval[rows]), strict=True
@@ -82,20 +83,18 @@ def _best_distinct(host: SimpleNamespace, spec: NetworkSpec, config: Config) -> 
         & (smallest <= diagonal)
         & (diagonal <= largest)
     )
-    named = [not wanted.categories or name in wanted.categories for name in spec.names]
-    asked_for = (
-        (host.score >= wanted.min_score)
-        & (wanted.min_range <= distance)
-        & (distance <= wanted.max_range)
-        & np.array(named)[host.category]
-    )
     apart = np.linalg.norm(position[:, None] - position, axis=2)
     same = (apart < SAME_OBJECT * np.minimum.outer(diagonal, diagonal)).tolist()
     distinct: list[int] = []
     for row in np.argsort(-host.score, kind="stable").tolist():
         if trusted[row] and not any(same[row][other] for other in distinct):
             distinct.append(row)
-    return [row for row in distinct if asked_for[row]][: wanted.max_objects]
+    asked_for = [
+        row
+        for row in distinct
+        if wanted.accepts(spec.names[host.category[row]], host.score[row], distance[row])
+    ]
+    return asked_for[: wanted.max_objects]
 
 
 def _object(

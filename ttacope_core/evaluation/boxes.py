@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from ttacope_core.geometry.poses import rotations_of
 from ttacope_core.objects import ObjectPose
 
 Frames = Sequence[Sequence[ObjectPose]]  # the objects of each frame
@@ -32,7 +32,7 @@ class Boxes:
             np.array([item.symmetry for item in items], object),
             np.array([item.score for item in items], float),
             np.array([item.position for item in items], float).reshape(-1, 3),
-            Rotation.from_quat(turns).as_matrix() if items else np.empty((0, 3, 3)),
+            rotations_of(np.reshape(turns, (-1, 4))),
             np.array([item.size for item in items], float).reshape(-1, 3),
         )
 

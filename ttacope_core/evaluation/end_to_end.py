@@ -6,6 +6,7 @@ import numpy as np
 
 from ttacope_core.evaluation.boxes import Boxes, candidate_pairs, degrees_between
 from ttacope_core.evaluation.overlap import iou
+from ttacope_core.geometry.symmetry import FREE_SPIN
 
 MATCH_METRES = 0.10
 IOU_THRESHOLDS = {"iou50": 0.5, "iou75": 0.75}
@@ -72,6 +73,6 @@ def outcomes(labels: Boxes, found: Boxes) -> Outcomes:
     degrees[rows] = degrees_between(label.rotation, detection.rotation, label.symmetry != "none")
     position[rows] = 1000 * np.linalg.norm(label.position - detection.position, axis=1)
     width[rows] = 1000 * np.abs(label.size[:, :2].min(1) - detection.size[:, :2].min(1))
-    spins_freely = np.isin(label.symmetry, ("continuous", "unknown_yaw"))
+    spins_freely = np.isin(label.symmetry, FREE_SPIN)
     overlap[rows] = iou(label, detection, spins_freely, "oriented")
     return Outcomes(labels.category, degrees, position, width, overlap, len(found) - len(rows))

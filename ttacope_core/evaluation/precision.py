@@ -6,6 +6,7 @@ import numpy as np
 
 from ttacope_core.evaluation.boxes import Boxes, candidate_pairs, degrees_between
 from ttacope_core.evaluation.overlap import IouKind, iou
+from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.sources.nocs_results import ROUND_CATEGORIES
 
 POSE_IOU = 0.1  # pose AP counts only the labels and detections that match at this IoU
@@ -20,7 +21,7 @@ class Benchmark:
         self._label_rows, self._found_rows = candidate_pairs(labels, found)
         label, detection = labels[self._label_rows], found[self._found_rows]
         is_round = np.isin(label.category, ROUND_CATEGORIES)
-        is_round |= np.isin(label.symmetry, ("continuous", "unknown_yaw"))
+        is_round |= np.isin(label.symmetry, FREE_SPIN)
         self._iou = iou(label, detection, is_round, kind)
         self._degrees = degrees_between(label.rotation, detection.rotation, is_round)
         turned = degrees_between(label.rotation * [-1, -1, 1], detection.rotation, is_round)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ttacope_core.compute.batch import Batch
-from ttacope_core.geometry.quaternions import BASIS
+from ttacope_core.geometry.poses import BASIS
 from ttacope_core.geometry.shuffle import fixed_shuffle
 
 HYPOTHESES, SAMPLE = 64, 4  # with 40% outliers, one run in 7,000 draws no clean sample

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import MAX_INSTANCES, Frame
-from ttacope_core.objects import ObjectPose, Symmetry
+from ttacope_core.geometry.symmetry import Symmetry
+from ttacope_core.objects import ObjectPose
 
 MAX_LINE_CHARACTERS = 1_000_000
 DECIMALS = 6

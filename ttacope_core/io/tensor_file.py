@@ -1,8 +1,6 @@
 """Weights and checkpoints on disk: safetensors with a kind, a format version and JSON details."""
 
 import json
-import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,21 +19,6 @@ def encode(kind: str, tensors: Mapping[str, Tensor], details: Mapping[str, Any])
     header = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **details})
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     return save(plain, {"ttacope": header})
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A kill at any moment leaves either the earlier file or the new one, whole."""
-    descriptor, name = tempfile.mkstemp(".partial", f".{path.name[:100]}.", path.parent)
-    partial = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        partial.chmod(0o644)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -16,10 +16,10 @@ from ttacope_core.compute.batch import Batch
 from ttacope_core.config import SparseBackend
 from ttacope_core.geometry.crops import CROP, Crops
 from ttacope_core.geometry.images import cell_centres
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.networks.encoder import Encoder
 from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.networks.weights import Network
-from ttacope_core.objects import SYMMETRIES
 
 BINS = 32
 DECODE_RADIUS = 3  # bins on each side of the likeliest
@@ -68,12 +68,6 @@ class NocsNet(Network):
 
     KIND = "pose"
     CROP_SIDE: ClassVar[int]
-
-    @classmethod
-    def build(cls, spec: NetworkSpec) -> "NocsNet":
-        from ttacope_core.networks.paper import PaperNet  # which imports this module
-
-        return PaperNet(spec) if spec.architecture == "paper" else DefaultNet(spec)
 
     def using(self, backend: SparseBackend) -> "NocsNet":
         """Chooses what runs the network's sparse convolutions, if it has any."""

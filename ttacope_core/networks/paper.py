@@ -12,11 +12,11 @@ from torchvision.ops import Conv2dNormActivation
 from ttacope_core.config import SparseBackend
 from ttacope_core.errors import InputError
 from ttacope_core.geometry.crops import GAIN, Crops
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.networks.nocs import BINS, NocsNet, Prediction
 from ttacope_core.networks.sparse import TorchVoxels, Voxels
 from ttacope_core.networks.sparse_unet import SparseUNet
 from ttacope_core.networks.spec import NetworkSpec
-from ttacope_core.objects import SYMMETRIES
 
 VOXEL = 0.05  # metres
 PYRAMID = (1, 2, 3, 6)  # cells along a side, at each level of pooling

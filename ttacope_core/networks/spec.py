@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ttacope_core.objects import Symmetry
+from ttacope_core.geometry.symmetry import Symmetry
 
 CATEGORY_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"  # it becomes part of a TF frame's name
 

@@ -11,6 +11,7 @@ from typing_extensions import Self
 
 from ttacope_core.errors import InputError
 from ttacope_core.io import tensor_file
+from ttacope_core.io.atomic import write_atomically
 from ttacope_core.networks.spec import NetworkSpec
 
 SHIPPED = Path(__file__).parents[1] / "weights"
@@ -60,4 +61,4 @@ class Network(nn.Module):
         }
         details = {"spec": self.spec.model_dump(), **details}
         content = tensor_file.encode(f"{self.KIND} weights", tensors, details)
-        tensor_file.write_atomically(path, content)
+        write_atomically(path, content)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ttacope_core.frame import Frame
+from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.completion import completed, painted
 from ttacope_core.refinement.meshes import Model, model_for
 from ttacope_core.refinement.sighting import Sighting
 from ttacope_core.refinement.surfels import Shapes
-from ttacope_core.tracking.box import AXIS, CENTRE, FREE_SPIN, HEADING, SIZE, length, pose_of
+from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, pose_of
 
 MAX_SIGHTINGS = 4
 SAME_VIEW = np.cos(np.radians(20))

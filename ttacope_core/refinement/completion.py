@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from ttacope_core.objects import Symmetry
+from ttacope_core.geometry.symmetry import FREE_SPIN, Symmetry
 from ttacope_core.refinement.sighting import Sighting
 from ttacope_core.refinement.surfels import COLOR, MEASURED, POSITION, Shapes, shape_of
 
@@ -20,7 +20,7 @@ GAP = 0.05  # diagonals from anything measured, beyond which a mirror image is b
 def completed(sightings: Sequence[Sighting], symmetry: Symmetry, has_handle: bool) -> Shapes:
     """Where sightings overlap, the earlier in the list is kept."""
     size = np.median([one.size for one in sightings], axis=0)
-    spins = symmetry in ("continuous", "unknown_yaw")
+    spins = symmetry in FREE_SPIN
     if has_handle and not spins:  # a handle too thin to have depth gives no heading
         spins = sum(_handle_surfels(one) for one in sightings) < MIN_HANDLE
     placed = [one.surfels for one in sightings if one.spins == spins]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ttacope_core.compute.batch import Batch
 from ttacope_core.compute.graphs import CudaGraphFunction
-from ttacope_core.compute.inference_copy import InferenceCopy, inference_dtype
+from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.refinement.actions import ACTIONS, SHIFT, STOP, Poses, steps_of
 from ttacope_core.refinement.observation import observe
@@ -45,7 +45,7 @@ class Refiner:
 
     def __init__(self, policy: Policy, device: torch.device, precision: str = "auto") -> None:
         self.device = device
-        self._policy = InferenceCopy(policy, device, inference_dtype(precision, device)).network
+        self._policy = InferenceCopy(policy, device, precision).network
         self._act = CudaGraphFunction(self._act_on, device, True, urgent=True)
 
     def refine(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ttacope_core.errors import InputError
+from ttacope_core.geometry.symmetry import handle_offset
 from ttacope_core.io.mesh_file import read_mesh
 from ttacope_core.networks.spec import Category, NetworkSpec
 
@@ -54,7 +55,7 @@ def surface_of(corners: np.ndarray, size: np.ndarray, has_handle: bool) -> np.nd
     draws = np.random.RandomState(0)
     faces = draws.choice(len(areas), SAMPLES, p=areas / areas.sum())
     points = np.einsum("sc,sck->sk", draws.dirichlet((1, 1, 1), SAMPLES), corners[faces])
-    points[:, 0] += has_handle * max(size[0] - size[1], 0) / 2
+    points[:, 0] += has_handle * handle_offset(size)
     return np.hstack([points, normals[faces] / areas[faces, None]])
 
 

@@ -31,9 +31,9 @@ class Candidates(Batch):
 
 
 class Segmenter:
-    def __init__(
-        self, config: Config, names: tuple[str, ...], device: torch.device, dtype: torch.dtype
-    ) -> None:
+    """Finds the masks and categories of the objects in a frame."""
+
+    def __init__(self, config: Config, names: tuple[str, ...], device: torch.device) -> None:
         self._names, self._device = names, device
         self._last: tuple[FilterConfig, Candidates, Segmented] | None = None
         weights, self._stock = config.weights.segmenter, None
@@ -41,7 +41,7 @@ class Segmenter:
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
         # Not in 8 bits: their rounding shakes the boxes, and with them the poses.
-        self._network = InferenceCopy(MaskRcnn.load(weights), device, dtype).network
+        self._network = InferenceCopy(MaskRcnn.load(weights), device, config.precision).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
         self._find = CudaGraphFunction(self._find_in, device, True, urgent=True)
@@ -51,7 +51,6 @@ class Segmenter:
     ) -> tuple[Candidates, Tensor | int]:
         """Candidates, the best first, and how many of them count. Valid until the next call.
 
-        The count may still be on the device, so the caller can queue more work before it waits.
         With `follow`, a CPU carries on an earlier frame's masks for as long as they hold.
         """
         if frame.instances is not None:
@@ -106,7 +105,7 @@ class Segmenter:
         return candidates, found.scores
 
     def _given(self, instances: Instances, wanted: FilterConfig) -> Candidates:
-        names = wanted.categories or self._names
+        names = list(filter(wanted.wants, self._names))
         known = [key for key, name in instances.categories.items() if name in names]
         known.sort(key=lambda key: -instances.scores.get(key, 1.0))
         ids, masks = given_masks(instances, known[:MAX_CANDIDATES])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from ttacope_core.config import DEFAULT_MAX_SKEW
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
 from ttacope_core.io.pose_file import PoseRecord
@@ -35,7 +36,7 @@ class SourceOptions:
     depth_info_topic: str | None = None
     world_frame: str | None = None
     depth_unit: float | None = None  # metres per step of 16-bit depth
-    max_skew: float = 0.04  # seconds between the stamps of a colour and depth pair
+    max_skew: float = DEFAULT_MAX_SKEW
 
 
 class Source(ABC):

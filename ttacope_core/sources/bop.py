@@ -10,11 +10,13 @@ from scipy.spatial.transform import Rotation
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame, Instances
+from ttacope_core.geometry.poses import checked_pose
+from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.io.pose_file import Extent, PoseRecord
-from ttacope_core.objects import ObjectPose, Symmetry
+from ttacope_core.objects import ObjectPose
 from ttacope_core.sources.base import IndexedSource, SourceOptions, subfolders
 from ttacope_core.sources.depth import depth_in_metres
-from ttacope_core.sources.files import read_json, rigid_transform
+from ttacope_core.sources.files import read_json
 from ttacope_core.sources.images import decode_image, read_depth, read_mask
 
 CAMERA_FILE, CATEGORIES_FILE = "scene_camera.json", "categories.json"
@@ -187,4 +189,4 @@ class BopSet(IndexedSource):
 def _pose(rotation: list[float], millimetres: Vector, what: str) -> np.ndarray:
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = np.reshape(rotation, (3, 3)), np.divide(millimetres, 1000)
-    return rigid_transform(matrix, what)
+    return checked_pose(matrix, what)

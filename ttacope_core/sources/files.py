@@ -1,12 +1,10 @@
-"""The small files beside the images: text, JSON checked against a type, and rigid transforms."""
+"""The small files beside the images: text, and JSON checked against a type."""
 
 import json
 from collections import Counter
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 
 from ttacope_core.errors import InputError
@@ -51,20 +49,3 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(values) < len(pairs):
         raise ValueError(f"'{Counter(key for key, _ in pairs).most_common(1)[0][0]}' appears twice")
     return values
-
-
-def rigid_transform(values: ArrayLike, what: str) -> np.ndarray:
-    """Sixteen numbers, flat or nested, as a 4x4 rotation and translation."""
-    try:
-        matrix = np.array(values, np.float64).reshape(4, 4)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be a 4x4 matrix") from None
-    rotation = matrix[:3, :3]
-    if not (
-        np.isfinite(matrix).all()
-        and np.allclose(matrix[3], [0, 0, 0, 1])
-        and np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
-        and np.linalg.det(rotation) > 0
-    ):
-        raise InputError(f"{what} must be a rotation and a translation, with last row 0 0 0 1")
-    return matrix

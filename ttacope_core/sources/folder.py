@@ -11,10 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame, Instances
+from ttacope_core.geometry.poses import checked_pose
 from ttacope_core.io.pose_file import PoseRecord, by_frame, frame_key, read_poses
 from ttacope_core.sources.base import IndexedSource, SourceOptions, natural_order
 from ttacope_core.sources.depth import depth_in_metres
-from ttacope_core.sources.files import read_json, rigid_transform
+from ttacope_core.sources.files import read_json
 from ttacope_core.sources.images import decode_image, read_depth, read_mask
 
 CAMERA_FILE, LABELS_FILE = "camera.json", "labels.jsonl"
@@ -54,7 +55,7 @@ class FrameFolder(IndexedSource):
         if options.masks and not self._labels:
             raise InputError(f"masks take their categories from {LABELS_FILE}; {path} has none")
         self._poses = {
-            frame_key(name): rigid_transform(pose, f"{path / CAMERA_FILE}: the pose of '{name}'")
+            frame_key(name): checked_pose(pose, f"{path / CAMERA_FILE}: the pose of '{name}'")
             for name, pose in (self._camera.poses or {}).items()
         }
 

@@ -1,7 +1,6 @@
 """PNG and JPEG decoding that refuses an oversized image before it takes any memory."""
 
 import io
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,6 @@ from PIL import Image
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import MAX_SIDE
-
-# Pillow's own, far higher limit would print a warning just before the refusal below.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def check_size(width: int, height: int, what: str) -> None:

@@ -134,3 +134,11 @@ def _color_from_depth(color: Any, depth: Any, lookup: TransformLookup | None) ->
             f"and TF does not link them; {ALIGN_ADVICE}"
         )
     return transform
+
+
+def instances_from_message(message: Any) -> Instances:
+    return Instances(
+        decode_ids(message.ids),
+        {item.id: item.category for item in message.instances},
+        {item.id: item.score for item in message.instances},
+    )

@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import MAX_INSTANCES, Instances
+from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.io.pose_file import PoseRecord
-from ttacope_core.objects import ObjectPose, Symmetry
+from ttacope_core.objects import ObjectPose
 from ttacope_core.sources.base import natural_order
 from ttacope_core.sources.pickles import read_arrays
 

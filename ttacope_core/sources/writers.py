@@ -1,7 +1,6 @@
 """Writing labelled frames as a frame folder or a bag. Neither replaces anything that exists."""
 
 import json
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ import numpy as np
 
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
+from ttacope_core.io.atomic import staged
 from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.objects import ObjectPose
 from ttacope_core.sources.depth import SATURATED
@@ -103,8 +103,7 @@ def _staged(path: Path) -> Iterator[Path]:
             raise InputError(f"{path} already exists; choose a new name or remove it")
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", f".{path.name}.", path.parent) as stage:
-            yield Path(stage, path.name)
-            Path(stage, path.name).rename(path)  # fails if the target is no longer empty
+        with staged(path) as partial:
+            yield partial
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ttacope_core.objects import ObjectPose, Symmetry
+from ttacope_core.geometry.symmetry import FREE_SPIN, Symmetry, handle_offset
+from ttacope_core.objects import ObjectPose
 
 # The rows of a (4, 3) box. CENTRE is the body's, which a handle does not pull aside.
 CENTRE, AXIS, HEADING, SIZE = range(4)
-FREE_SPIN: tuple[Symmetry, ...] = ("continuous", "unknown_yaw")
 
 
 def box_of(found: ObjectPose, rotation: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def pose_of(box: np.ndarray, has_handle: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _handle_offset(box: np.ndarray) -> np.ndarray:
-    return box[HEADING] * (max(box[SIZE, 0] - box[SIZE, 1], 0.0) / 2)
+    return box[HEADING] * handle_offset(box[SIZE])
 
 
 def moved(box: np.ndarray, transform: np.ndarray) -> np.ndarray:

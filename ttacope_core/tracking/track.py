@@ -6,10 +6,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ttacope_core.frame import Frame
-from ttacope_core.objects import ObjectPose, Symmetry
+from ttacope_core.geometry.symmetry import FREE_SPIN, Symmetry
+from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.box import (
     CENTRE,
-    FREE_SPIN,
     HEADING,
     SIZE,
     headed,

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ttacope_core.config import Config
 from ttacope_core.frame import Frame
-from ttacope_core.geometry.quaternions import quaternions_of
+from ttacope_core.geometry.poses import quaternions_of, rotations_of
 from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.association import match
 from ttacope_core.tracking.box import CENTRE, SIZE, box_of, length, pose_of
@@ -54,9 +53,7 @@ class Tracker:
         self, frame: Frame, objects: list[ObjectPose], config: Config, follow: Follow | None = None
     ) -> Tracked:
         now, gap = self._advance(frame, config)
-        rotations = (
-            Rotation.from_quat([o.orientation for o in objects]).as_matrix() if objects else []
-        )
+        rotations = rotations_of(np.reshape([o.orientation for o in objects], (-1, 4)))
         boxes = np.array([box_of(*pair) for pair in zip(objects, rotations, strict=True)])
         matched = self._associate(objects, boxes, now, gap)
         unseen = [track for track in self.tracks if track not in matched.values()]
@@ -169,12 +166,7 @@ class Tracker:
 
 
 def _is_wanted(track: Track, config: Config) -> bool:
-    wanted = config.filter
-    return (
-        track.score >= wanted.min_score
-        and wanted.min_range <= length(track.box[CENTRE]) <= wanted.max_range
-        and track.found.category in (wanted.categories or [track.found.category])
-    )
+    return config.filter.accepts(track.found.category, track.score, length(track.box[CENTRE]))
 
 
 def _is_carried(track: Track, frame: Frame, now: Moment, config: Config) -> bool:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ttacope_core.objects import Symmetry
-from ttacope_core.tracking.box import AXIS, CENTRE, FREE_SPIN, HEADING, SIZE, length
+from ttacope_core.geometry.symmetry import FREE_SPIN, Symmetry
+from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length
 from ttacope_core.tracking.fusion import Fused
 
 # Standard deviations per degree of freedom: of the centre in diagonals, of the tilt and of the spin

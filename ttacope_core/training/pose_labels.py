@@ -9,7 +9,7 @@ from torch import Tensor
 from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Similarity
-from ttacope_core.objects import SYMMETRIES
+from ttacope_core.geometry.symmetry import SYMMETRIES, handle_offset
 from ttacope_core.training.examples import Truth
 
 MARGIN = 0.06  # of the diagonal: noisy depth this far outside the box still counts as the object's
@@ -45,7 +45,7 @@ def pose_labels(truth: Truth, crops: Crops) -> PoseLabels:
     away = F.normalize(F.pad(torch.ones_like(axis[:, :1]), (2, 0)) - axis * axis[:, 2:])
     behind = torch.stack([away, torch.linalg.cross(axis, away), axis], 2)
     hidden = symmetry == SYMMETRIES.index("unknown_yaw")
-    overhang = (truth.size[:, :1] - truth.size[:, 1:2]) / 2
+    overhang = handle_offset(truth.size)[:, None]
     moved = position + (away - true[..., 0]) * overhang * hidden[:, 0]
     rotation = torch.where(symmetry == SYMMETRIES.index("none"), true, facing_frame(axis))
     rotation = torch.where(hidden, behind, rotation)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ttacope_core.geometry.crops import Crops, crop_objects
 from ttacope_core.geometry.images import sample
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.networks.nocs import NocsNet, cross_entropy, encode
-from ttacope_core.objects import SYMMETRIES
 from ttacope_core.training.augment import disturbed, imperfect_masks, without_some_color
 from ttacope_core.training.examples import NOT_A_TARGET, Closeups
 from ttacope_core.training.objective import Objective, weighted_mean

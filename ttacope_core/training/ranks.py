@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed
 
-from ttacope_core.estimation.estimator import pick_device
+from ttacope_core.compute.devices import pick_device
 
 
 @dataclass(frozen=True)

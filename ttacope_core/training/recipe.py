@@ -11,6 +11,7 @@ import torch
 from ttacope_core.config import SparseBackend
 from ttacope_core.errors import InputError
 from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.networks.spec import Architecture
 from ttacope_core.networks.weights import Network
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
@@ -76,7 +77,7 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
     seed = seeded(recipe, ranks, progress)
     torch.backends.cudnn.benchmark = True
     spec = spec_of(recipe.targets).model_copy(update={"architecture": recipe.preset})
-    network_type: type[Network] = (NocsNet, MaskRcnn)[which]
+    network_type: type[Network] = (PoseNet, MaskRcnn)[which]
     if progress.steps:
         network = network_type.load(files.weights)
         if (network.spec.names, network.spec.architecture) != (spec.names, recipe.preset):

@@ -13,8 +13,9 @@ from ttacope_core.compute.batch import Batch
 from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Images
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.networks.spec import NetworkSpec
-from ttacope_core.objects import SYMMETRIES, ObjectPose
+from ttacope_core.objects import ObjectPose
 from ttacope_core.segmentation.inputs import resized, working_size
 from ttacope_core.sources import IndexedSource, open_source
 from ttacope_core.synthesis.rng import Rng

@@ -11,6 +11,7 @@ import torch
 
 from ttacope_core.errors import InputError
 from ttacope_core.io import tensor_file
+from ttacope_core.io.atomic import write_atomically
 from ttacope_core.networks.weights import Network
 
 OPTIMIZER = "optimizer state"
@@ -54,7 +55,7 @@ class RunFiles:
             for name, parameter in network.named_parameters()
             if parameter in optimizer.state
         }
-        tensor_file.write_atomically(self.optimizer, tensor_file.encode(OPTIMIZER, moments, {}))
+        write_atomically(self.optimizer, tensor_file.encode(OPTIMIZER, moments, {}))
 
     def restore(self, network: Network, optimizer: torch.optim.Optimizer, steps: int) -> None:
         if not steps or not self.optimizer.exists():

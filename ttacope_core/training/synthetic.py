@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ttacope_core.geometry.images import Images
-from ttacope_core.objects import SYMMETRIES
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.segmentation.inputs import FOCAL
 from ttacope_core.synthesis import views
 from ttacope_core.synthesis.clips import MIN_VISIBLE

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ttacope_core.errors import InputError
+from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.io.pose_file import PoseRecord
-from ttacope_core.objects import SYMMETRIES, ObjectPose
+from ttacope_core.objects import ObjectPose
 from ttacope_core.sources.bags.definitions import DETECTIONS, OBJECTS
 from ttacope_core.sources.bags.recording import Recording, absolute
 from ttacope_core.sources.messages import frame_id_of, stamp_of

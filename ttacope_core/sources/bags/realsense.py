@@ -3,8 +3,8 @@
 import re
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from ttacope_core.geometry.poses import quaternions_of
 from ttacope_core.sources.bags.recording import Recording
 from ttacope_core.sources.bags.transforms import TransformTree, is_pose, matrix_of, values_of
 
@@ -32,5 +32,5 @@ def add_extrinsics(bag: Recording, tree: TransformTree) -> None:
         match = re.fullmatch(r"/device_\d+/sensor_\d+/(\w+)/tf/(\d+)", topic)
         if match and (message := bag.first(topic)) is not None and is_pose(values_of(message)):
             pose = np.linalg.inv(matrix_of(values_of(message)))
-            turn = Rotation.from_matrix(pose[:3, :3]).as_quat()
+            turn = quaternions_of(pose[:3, :3])
             tree.fix(f"reference_{match[2]}", match[1], (*pose[:3, 3], *turn))

@@ -2,29 +2,34 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ttacope_core.errors import InputError
-from ttacope_core.frame import Frame, Instances
+from ttacope_core.frame import Frame
 from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.sources.bags import realsense
 from ttacope_core.sources.bags.definitions import INSTANCES
-from ttacope_core.sources.bags.pairing import COLOR, DEPTH, MAX_WAITING_BYTES, Pairing
 from ttacope_core.sources.bags.recording import TF, Recording
 from ttacope_core.sources.bags.salvage import RawMessage
 from ttacope_core.sources.bags.topics import choose_topics
 from ttacope_core.sources.bags.transforms import TransformTree
 from ttacope_core.sources.base import Source, SourceOptions, read_ahead
-from ttacope_core.sources.encodings import decode_ids, encoding_of
+from ttacope_core.sources.encodings import encoding_of
 from ttacope_core.sources.folder import labels_file, read_labels
-from ttacope_core.sources.messages import frame_from_messages, frame_id_of, is_rectified, stamp_of
+from ttacope_core.sources.messages import (
+    frame_from_messages,
+    frame_id_of,
+    instances_from_message,
+    is_rectified,
+    stamp_of,
+)
+from ttacope_core.sources.pairing import MAX_WAITING_BYTES, Pairing
 
 # Images wait this long, in the bag's time, for the transforms and infos recorded just after them.
 LOOKAHEAD_NANOSECONDS, LOOKAHEAD_IMAGES = 500 * 10**6, 120
@@ -42,7 +47,7 @@ class _Pair:
     depth_info: Any
     color_from_depth: np.ndarray | None
     world_from_camera: np.ndarray | None
-    instances: Any = None
+    instances: Any
 
 
 class BagSource(Source):
@@ -94,7 +99,7 @@ class BagSource(Source):
         return facts
 
     def __iter__(self) -> Iterator[Frame]:
-        pairing = Pairing(round(self.options.max_skew * 1e9))
+        pairing = Pairing(self.options.max_skew, self.options.masks)
         refused: Counter[str] = Counter()
         good = placed = 0
         for result in read_ahead(self._frame, self._pairs(pairing, refused)):
@@ -134,33 +139,22 @@ class BagSource(Source):
             )
 
     def _pairs(self, pairing: Pairing, refused: Counter[str]) -> Iterator[_Pair]:
-        tree, with_masks = TransformTree(), Pairing(0)
+        tree = TransformTree()
         infos = {
             topic: deque([self._decoded(raw)], RECENT_INFOS)
             for topic in (self.topics.color_info, self.topics.depth_info)
             if topic and (raw := next(self.bag.raw([topic]), None))
         }
+        streams = {self.topics.color: "color", self.topics.depth: "depth"}
 
-        def completed(pairs: Iterator[tuple[Any, Any]]) -> Iterator[_Pair]:
-            for color, depth in pairs:
-                pair = self._pair(color, depth, infos, tree)
-                if not self.options.masks:
-                    yield pair
-                    continue
-                waiting = SimpleNamespace(header=color.header, data=color.data, item=pair)
-                yield from _joined(with_masks.add(COLOR, waiting))
+        def paired() -> Iterator[tuple[Any, ...]]:
+            for topic, message in self._delayed_images(infos, tree, refused):
+                yield from pairing.add(streams.get(topic, "instances"), message)
+            yield from pairing.flush()
 
-        for topic, message in self._delayed_images(infos, tree, refused):
-            if topic in self._masks:
-                waiting = SimpleNamespace(
-                    header=message.header, data=message.ids.data, item=message
-                )
-                yield from _joined(with_masks.add(DEPTH, waiting))
-            else:
-                yield from completed(
-                    pairing.add(COLOR if topic == self.topics.color else DEPTH, message)
-                )
-        yield from completed(pairing.flush())
+        # Frames are named by their stamps, so one that was published twice counts once.
+        for _, twins in groupby(paired(), lambda messages: stamp_of(messages[0])):
+            yield self._pair(infos, tree, *next(twins))
 
     def _delayed_images(
         self, infos: dict[str, deque[Any]], tree: TransformTree, refused: Counter[str]
@@ -210,7 +204,12 @@ class BagSource(Source):
         return message
 
     def _pair(
-        self, color: Any, depth: Any, infos: dict[str, deque[Any]], tree: TransformTree
+        self,
+        infos: dict[str, deque[Any]],
+        tree: TransformTree,
+        color: Any,
+        depth: Any,
+        instances: Any = None,
     ) -> _Pair:
         camera, stamp = frame_id_of(color), stamp_of(color)
         self.world_frame = self.world_frame or tree.world_of(camera)
@@ -221,6 +220,7 @@ class BagSource(Source):
             _info_at(infos.get(self.topics.depth_info or ""), stamp_of(depth)),
             tree.lookup(camera, frame_id_of(depth), stamp_of(depth)),
             tree.lookup(self.world_frame, camera, stamp) if self.world_frame else None,
+            instances,
         )
 
     def _frame(self, pair: _Pair) -> Frame | str:
@@ -234,7 +234,7 @@ class BagSource(Source):
                 lookup=lambda *_: pair.color_from_depth,
                 rectified=is_rectified(self.topics.color),
                 depth_rectified=is_rectified(self.topics.depth),
-                instances=None if pair.instances is None else _instances(pair.instances),
+                instances=pair.instances and instances_from_message(pair.instances),
                 world_from_camera=pair.world_from_camera,
                 depth_unit=self._depth_unit,
             )
@@ -247,19 +247,7 @@ def _count(causes: Counter[str], cause: str) -> None:
     causes[cause if cause in causes or len(causes) < 20 else next(reversed(causes))] += 1
 
 
-def _joined(matches: Iterator[tuple[Any, Any]]) -> Iterator[_Pair]:
-    return (replace(pair.item, instances=masks.item) for pair, masks in matches)
-
-
 def _info_at(recent: deque[Any] | None, stamp: int) -> Any:
     if not recent:
         return None
     return next((info for info in reversed(recent) if stamp_of(info) <= stamp), recent[0])
-
-
-def _instances(message: Any) -> Instances:
-    return Instances(
-        decode_ids(message.ids),
-        {item.id: item.category for item in message.instances},
-        {item.id: item.score for item in message.instances},
-    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ttacope_core.geometry.poses import pose_matrix
 from ttacope_core.sources.messages import frame_id_of, stamp_of
 
 HISTORY_NANOSECONDS, MAX_SAMPLES = 10 * 10**9, 10_000
@@ -107,6 +108,4 @@ def is_pose(values: tuple[float, ...]) -> bool:
 
 
 def matrix_of(values: tuple[float, ...]) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = Rotation.from_quat(values[3:]).as_matrix(), values[:3]
-    return matrix
+    return pose_matrix(values[:3], values[3:])

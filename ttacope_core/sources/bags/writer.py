@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from scipy.spatial.transform import Rotation
 from typing_extensions import Self
 
 from ttacope_core.frame import Frame
+from ttacope_core.geometry.poses import quaternions_of
 from ttacope_core.sources.bags.definitions import DEFINITIONS, INSTANCES
 
 COLOR_TOPIC = "/camera/camera/color/image_raw"
@@ -84,7 +84,7 @@ class CameraBagWriter:
         transform = self._make(
             "geometry_msgs/Transform",
             self._make("geometry_msgs/Vector3", *pose[:3, 3]),
-            self._make("geometry_msgs/Quaternion", *Rotation.from_matrix(pose[:3, :3]).as_quat()),
+            self._make("geometry_msgs/Quaternion", *quaternions_of(pose[:3, :3])),
         )
         header = self._header(stamp, WORLD_FRAME)
         stamped = self._make("geometry_msgs/TransformStamped", header, child, transform)

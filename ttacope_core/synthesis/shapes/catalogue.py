@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.networks.spec import Category, NetworkSpec
-from ttacope_core.objects import Symmetry
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes import devices, hands, household, office, vessels
 from ttacope_core.synthesis.shapes.shape import Shape

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from ttacope_core.errors import InputError
+from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.io.mesh_file import read_mesh
 from ttacope_core.networks.spec import Category
-from ttacope_core.objects import Symmetry
 from ttacope_core.synthesis.mesh import CREASE_COSINE, Finish, Mesh
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import Kind

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ttacope_core.objects import Symmetry
+from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.synthesis.mesh import Mesh, joined
 
 

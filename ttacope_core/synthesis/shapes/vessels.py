@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ttacope_core.objects import Symmetry
+from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.synthesis.mesh import Finish, Mesh, box, cylinder, lathe, tube
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.shape import Shape, shape

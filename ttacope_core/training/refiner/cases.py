@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ttacope_core.compute.batch import Batch
 from ttacope_core.geometry.images import Images, Masks, grid_of
-from ttacope_core.objects import SYMMETRIES, Symmetry
+from ttacope_core.geometry.symmetry import FREE_SPIN, SYMMETRIES, Symmetry, handle_offset
 from ttacope_core.refinement.actions import Poses, rotation_by
 from ttacope_core.refinement.completion import completed, painted
 from ttacope_core.refinement.meshes import surface_of
@@ -20,7 +20,6 @@ from ttacope_core.synthesis.layout import Layout, Placed, draw_kinds
 from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer, pack
 from ttacope_core.synthesis.rng import Rng
-from ttacope_core.tracking.box import FREE_SPIN
 from ttacope_core.training.augment import imperfect_masks
 from ttacope_core.training.examples import Closeups, Truth
 
@@ -56,7 +55,7 @@ def draw_cases(
     """
     while True:
         placed = _scene(library, rng)
-        shots = _shoot(library, renderer, placed, rng, gone)
+        shots = _render_closeup(library, renderer, placed, rng, gone)
         good = (shots.measured.sum((1, 2)) >= MIN_POINTS).nonzero()[:, 0].tolist()
         if len(good) > 1:
             break
@@ -105,13 +104,13 @@ def _scene(library: ShapeLibrary, rng: Rng) -> list[Placed]:
     return layout.placed
 
 
-def _shoot(
+def _render_closeup(
     library: ShapeLibrary, renderer: Renderer, placed: list[Placed], rng: Rng, gone: bool
 ) -> Closeups:
     one, count = placed[0], VIEWS + gone
     has_handle = bool(one.entry.kind.category and one.entry.kind.category.has_handle)
     diagonal = float(np.linalg.norm(one.size))
-    middle = one.position - one.rotation[:, 0] * has_handle * max(one.size[0] - one.size[1], 0) / 2
+    middle = one.position - one.rotation[:, 0] * has_handle * handle_offset(one.size)
     distance = max(rng.log(0.3, 1.0) if one.held else rng(0.35, 1.4), diagonal * 1.2)
     density = min(SIDE / diagonal / DIAGONALS_ACROSS, 900 / distance)
     azimuth, elevation = rng(-1, 1), rng(-0.2, 0.8) if one.held else rng(0.25, 1.1)

@@ -4,9 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.objects import SYMMETRIES
+from ttacope_core.geometry.symmetry import FREE_SPIN, SYMMETRIES
 from ttacope_core.refinement.actions import SHIFT, TURN, Poses, rotation_by
-from ttacope_core.tracking.box import FREE_SPIN
 
 
 def nearest_equal(truth: Poses, symmetry: Tensor, poses: Poses) -> Poses:

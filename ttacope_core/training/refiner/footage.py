@@ -10,12 +10,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ttacope_core.compute.batch import Batch
-from ttacope_core.compute.inference_copy import inference_dtype
 from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.geometry.images import Images, Masks, box_grid, sample
-from ttacope_core.networks.nocs import NocsNet
+from ttacope_core.networks.pose import PoseNet
 from ttacope_core.refinement.actions import Poses
 from ttacope_core.refinement.appearance import Appearance
 from ttacope_core.refinement.boxes import poses_of
@@ -25,13 +24,13 @@ from ttacope_core.segmentation.segmenter import Segmenter
 from ttacope_core.sources import Source
 from ttacope_core.tracking.tracker import Tracker
 
-MAX_FRAMES, MAX_CLIPPINGS = 400, 2000
+MAX_FRAMES, MAX_CUTOUTS = 400, 2000
 MIN_SCORE = 0.7
-SIDE, WIDTHS_ACROSS = 128, 2.0  # of a clipping, in pixels and in crop widths
+SIDE, WIDTHS_ACROSS = 128, 2.0  # of a cutout, in pixels and in crop widths
 
 
 @dataclass(frozen=True, eq=False)
-class Clippings(Batch):
+class Cutouts(Batch):
     images: Images  # the part of a frame around one object
     masks: Masks
     shapes: Shapes
@@ -40,18 +39,17 @@ class Clippings(Batch):
     middle: Tensor  # (B, 2) of the mask, in pixels
 
 
-def clippings_of(sources: Sequence[Source], config: Config) -> Clippings:
+def cutouts_of(sources: Sequence[Source], config: Config) -> Cutouts:
     """From frames spread over the sources, whose labels are never asked for."""
     # The estimator's rows must be those of the masks that are found afresh below.
     config = config.updated({"tracking.follow_masks": "never"})
-    estimator, tracker = Estimator(config, NocsNet.load(config.weights.pose)), Tracker()
+    estimator, tracker = Estimator(config, PoseNet.load(config.weights.pose)), Tracker()
     device = estimator.device
-    dtype = inference_dtype(config.precision, device)
-    segmenter = Segmenter(config, estimator.spec.names, device, dtype)
+    segmenter = Segmenter(config, estimator.spec.names, device)
     total = sum(map(len, sources))
     stride, keep = math.ceil(total / MAX_FRAMES), 1
     appearances: dict[int, Appearance] = {}
-    found: list[Clippings] = []
+    found: list[Cutouts] = []
     frames = tqdm(chain(*sources), "reading", total, leave=False, unit="frame", disable=None)
     for index, frame in enumerate(frames):
         if index % (stride * keep):
@@ -66,17 +64,17 @@ def clippings_of(sources: Sequence[Source], config: Config) -> Clippings:
                 appearance = appearances.setdefault(one.id, Appearance())
                 appearance.add(frame, one, boxes[one.id], (frame.stamp or 0) / 1e9)
                 shape, pose = appearance.shape().to(device), poses_of([boxes[one.id]]).to(device)
-                found.append(_clipping(images, masks[[row]], shape, pose))
+                found.append(_cutout(images, masks[[row]], shape, pose))
         appearances = {key: value for key, value in appearances.items() if key in boxes}
-        if len(found) > MAX_CLIPPINGS:
+        if len(found) > MAX_CUTOUTS:
             found, keep = found[::2], keep * 2
     if not found:
         names = ", ".join(str(source.path) for source in sources)
         raise InputError(f"no object was found in {names}, so there is nothing to learn from")
-    return Clippings.concatenate(found)
+    return Cutouts.concatenate(found)
 
 
-def _clipping(images: Images, masks: Masks, shape: Shapes, pose: Poses) -> Clippings:
+def _cutout(images: Images, masks: Masks, shape: Shapes, pose: Poses) -> Cutouts:
     half = images.focal * (shape.width / pose.centre[:, 2] * WIDTHS_ACROSS / 2)
     corner = images.project(pose.centre) - half
     pixels, zoom = box_grid(torch.cat([corner, corner + 2 * half], 1), SIDE), SIDE / (2 * half)
@@ -90,4 +88,4 @@ def _clipping(images: Images, masks: Masks, shape: Shapes, pose: Poses) -> Clipp
     area = inside.sum(1).clamp(min=1)
     middle = (inside @ pixels.view(-1, 2) / area - corner) * zoom
     whole = Masks(corner.new_tensor([[0, 0, SIDE, SIDE]]), inside.view(1, SIDE, SIDE))
-    return Clippings(clipped, whole, shape, pose, area, middle)
+    return Cutouts(clipped, whole, shape, pose, area, middle)

@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.compute.inference_copy import inference_dtype
+from ttacope_core.compute.devices import inference_dtype
 from ttacope_core.geometry.images import sample
 from ttacope_core.refinement.actions import SHIFT, TURN, gains
 from ttacope_core.refinement.observation import Observation, observe
 from ttacope_core.refinement.policy import SHARPNESS, Decision, Policy
 from ttacope_core.training.objective import Objective, weighted_mean
+from ttacope_core.training.refiner.episode_store import EpisodeStore, ImitationBatch
 from ttacope_core.training.refiner.errors import nearest_equal, spins_freely, steps_between
-from ttacope_core.training.refiner.practice import Exercises, Practice
 
 TRUSTED_TURN, TRUSTED_SHIFT = math.radians(12), 0.02  # metres
 MIN_PIXELS = 8  # of the object in the crop, without which there is no telling where it is
@@ -30,15 +30,15 @@ class PolicyObjective(Objective[Policy, Any]):
 
 
 class Imitation(PolicyObjective):
-    def __init__(self, network: Policy, practice: Practice) -> None:
+    def __init__(self, network: Policy, store: EpisodeStore) -> None:
         super().__init__(network)
-        self._practice = practice
+        self._store = store
 
-    def forward(self, batch: Exercises) -> dict[str, Tensor]:
+    def forward(self, batch: ImitationBatch) -> dict[str, Tensor]:
         cases, poses = batch.cases, batch.poses
         seen = observe(cases.images, cases.masks, cases.shapes, poses)
         decision = self.decide(seen)
-        self._practice.advance(batch, decision.steps.detach())
+        self._store.advance(batch, decision.steps.detach())
 
         goal = nearest_equal(cases.truth, cases.symmetry, poses)
         steps = steps_between(poses, goal)

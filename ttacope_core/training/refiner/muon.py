@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ttacope_core.compute.inference_copy import inference_dtype
+from ttacope_core.compute.devices import inference_dtype
 from ttacope_core.training.loop import Budget
 
 MOMENTUM, MIN_ROWS = 0.95, 32

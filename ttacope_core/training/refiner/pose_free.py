@@ -13,10 +13,9 @@ from torchrl.objectives.value.functional import vtrace_advantage_estimate
 from ttacope_core.refinement.actions import STOP
 from ttacope_core.refinement.observation import mask_at
 from ttacope_core.refinement.policy import Decision, Policy
-from ttacope_core.training.refiner.footage import Clippings
+from ttacope_core.training.refiner.footage import Cutouts
 from ttacope_core.training.refiner.imitation import PolicyObjective
-from ttacope_core.training.refiner.practice import taken
-from ttacope_core.training.refiner.rollouts import DISCOUNT, Experience, Stretches, look
+from ttacope_core.training.refiner.rollouts import DISCOUNT, Experience, Trajectories, look
 
 ENTROPY_WEIGHT, VALUE_WEIGHT, REPLAY_WEIGHT = 0.03, 0.5, 0.5
 ANCHOR_WEIGHT = 10.0
@@ -24,11 +23,11 @@ REWARD_WEIGHT = 0.5  # of all these, against learning from the mask which pixels
 
 
 class PoseFree(PolicyObjective):
-    def __init__(self, network: Policy, clippings: Clippings, anchor: Policy | None = None) -> None:
+    def __init__(self, network: Policy, cutouts: Cutouts, anchor: Policy | None = None) -> None:
         """A trained `anchor` is stayed close to, since masks say less than its poses did."""
         super().__init__(network)
         self._anchor = anchor.requires_grad_(False) if anchor else None
-        self._clippings = clippings
+        self._cutouts = cutouts
         # One pass of the network serves both losses, so TorchRL is handed its logits.
         given = TensorDictModule(nn.Identity(), ["given"], ["logits"])
         actor = ProbabilisticActor(
@@ -38,12 +37,12 @@ class PoseFree(PolicyObjective):
         self._ppo.set_keys(sample_log_prob="before")
 
     def forward(self, batch: Experience) -> dict[str, Tensor]:
-        both = Stretches.concatenate([batch.fresh, batch.replayed])
+        both = Trajectories.concatenate([batch.fresh, batch.replayed])
         states = both.states.map(lambda x: x.flatten(0, 1))
-        clippings = taken(self._clippings, states.rows)
-        seen = look(clippings, states)
+        cutouts = self._cutouts.take(states.rows)
+        seen = look(cutouts, states)
         decision = self.decide(seen)
-        observed = mask_at(clippings.masks, seen.pixels)[:, 0] * seen.normals.any(1)
+        observed = mask_at(cutouts.masks, seen.pixels)[:, 0] * seen.normals.any(1)
         belongs = F.binary_cross_entropy_with_logits(decision.belongs, observed)
         held = (
             {"anchor": _strayed(decision, self.decide(seen, self._anchor))} if self._anchor else {}
@@ -55,11 +54,11 @@ class PoseFree(PolicyObjective):
         rewarded = {name: loss * REWARD_WEIGHT for name, loss in losses.items()}
         return {**rewarded, **held, "belongs": belongs}
 
-    def _on_policy(self, decision: Decision, fresh: Stretches) -> dict[str, Tensor]:
+    def _on_policy(self, decision: Decision, fresh: Trajectories) -> dict[str, Tensor]:
         columns = {
             "given": decision.logits[:, :-1, :STOP],
             "action": fresh.actions,
-            "before": fresh.log_chances,
+            "before": fresh.log_probs,
             "advantage": _standardized(fresh.advantages)[..., None],
         }
         losses = self._ppo(TensorDict(columns, fresh.actions.shape).reshape(-1))
@@ -69,17 +68,17 @@ class PoseFree(PolicyObjective):
         }
 
 
-def _off_policy(decision: Decision, replayed: Stretches) -> dict[str, Tensor]:
-    log_chances = Categorical(logits=decision.logits[:, :-1, :STOP], validate_args=False).log_prob(
+def _off_policy(decision: Decision, replayed: Trajectories) -> dict[str, Tensor]:
+    log_probs = Categorical(logits=decision.logits[:, :-1, :STOP], validate_args=False).log_prob(
         replayed.actions
     )
     now, then = decision.value[:, :-1], decision.value[:, 1:]
-    columns = (log_chances, replayed.log_chances, now, then, replayed.rewards)
+    columns = (log_probs, replayed.log_probs, now, then, replayed.rewards)
     never = torch.zeros_like(now, dtype=torch.bool)[..., None]
     advantages, returns = vtrace_advantage_estimate(
         DISCOUNT, *(column.detach()[..., None] for column in columns), never
     )
-    policy = -(log_chances * _standardized(advantages[..., 0])).mean()
+    policy = -(log_probs * _standardized(advantages[..., 0])).mean()
     return {
         "replay": REPLAY_WEIGHT * (policy + VALUE_WEIGHT * F.smooth_l1_loss(now, returns[..., 0]))
     }

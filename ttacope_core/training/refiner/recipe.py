@@ -13,10 +13,10 @@ from ttacope_core.synthesis.shapes.catalogue import spec_of
 from ttacope_core.training.loop import train
 from ttacope_core.training.ranks import Ranks
 from ttacope_core.training.recipe import FINE_TUNING, Recipe, seeded, synthetic
-from ttacope_core.training.refiner.footage import clippings_of
+from ttacope_core.training.refiner.episode_store import EpisodeStore
+from ttacope_core.training.refiner.footage import cutouts_of
 from ttacope_core.training.refiner.imitation import Imitation
 from ttacope_core.training.refiner.muon import MuonBudget
-from ttacope_core.training.refiner.practice import Practice
 from ttacope_core.training.run_files import Progress, RunFiles
 from ttacope_core.training.start import starting_network
 
@@ -35,9 +35,9 @@ def imitate(recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
         seed = seeded(recipe, ranks, progress)
         policy = _policy(recipe, files, progress, ranks.device)
         world = synthetic(recipe, ranks.device, seed)
-        practice = Practice(world.library, world.renderer, seed, recipe.batch or BATCH)
+        store = EpisodeStore(world.library, world.renderer, seed, recipe.batch or BATCH)
         recipe.output.mkdir(parents=True, exist_ok=True)
-        train(Imitation(policy, practice), practice.batches(), budget, files, progress, ranks)
+        train(Imitation(policy, store), store.batches(), budget, files, progress, ranks)
     return files.weights, progress
 
 
@@ -56,12 +56,12 @@ def reinforce(
     if budget.spent(progress) < 1:
         seeded(recipe, ranks, progress)
         policy = _policy(recipe, files, progress, ranks.device)
-        clippings = clippings_of(sources, config)
+        cutouts = cutouts_of(sources, config)
         anchor = None
         if recipe.init != "random":
             anchor = starting_network(Policy, policy.spec, recipe.init).to(ranks.device)
-        objective = PoseFree(policy, clippings, anchor)
-        batches = experience(objective.decide, clippings, recipe.batch or BATCH)
+        objective = PoseFree(policy, cutouts, anchor)
+        batches = experience(objective.decide, cutouts, recipe.batch or BATCH)
         files.folder.mkdir(parents=True, exist_ok=True)
         train(objective, batches, budget, files, progress, ranks)
     return files.weights, progress

@@ -14,8 +14,7 @@ from ttacope_core.refinement.actions import STOP, Poses, steps_of
 from ttacope_core.refinement.observation import Observation, observe
 from ttacope_core.refinement.policy import Decision
 from ttacope_core.training.refiner.errors import displaced
-from ttacope_core.training.refiner.footage import Clippings
-from ttacope_core.training.refiner.practice import taken
+from ttacope_core.training.refiner.footage import Cutouts
 from ttacope_core.training.refiner.rewards import overlap, reward
 
 LENGTH = 8  # actions in a stretch of an episode
@@ -27,16 +26,16 @@ MAX_DEGREES, MAX_METRES = 30.0, 0.05
 
 @dataclass(frozen=True, eq=False)
 class States(Batch):
-    rows: Tensor  # (...,) of the clippings
+    rows: Tensor  # (...,) of the cutouts
     masked: Tensor  # (...,) whether the policy is shown the mask that it is scored by
     poses: Poses
 
 
 @dataclass(frozen=True, eq=False)
-class Stretches(Batch):
+class Trajectories(Batch):
     states: States  # (B, LENGTH + 1)
     actions: Tensor  # (B, LENGTH)
-    log_chances: Tensor  # (B, LENGTH) of those actions when they were taken
+    log_probs: Tensor  # (B, LENGTH) of those actions when they were taken
     rewards: Tensor  # (B, LENGTH)
     advantages: Tensor  # (B, LENGTH)
     returns: Tensor  # (B, LENGTH)
@@ -44,42 +43,42 @@ class Stretches(Batch):
 
 @dataclass(frozen=True, eq=False)
 class Experience(Batch):
-    fresh: Stretches
-    replayed: Stretches
+    fresh: Trajectories
+    replayed: Trajectories
 
     def __len__(self) -> int:
         return self.fresh.actions.numel()
 
 
-def look(clippings: Clippings, states: States) -> Observation:
-    """`clippings` has a row for each state."""
-    masks = Masks(clippings.masks.boxes * states.masked[:, None], clippings.masks.maps)
-    return observe(clippings.images, masks, clippings.shapes, states.poses)
+def look(cutouts: Cutouts, states: States) -> Observation:
+    """`cutouts` has a row for each state."""
+    masks = Masks(cutouts.masks.boxes * states.masked[:, None], cutouts.masks.maps)
+    return observe(cutouts.images, masks, cutouts.shapes, states.poses)
 
 
 def experience(
-    decide: Callable[[Observation], Decision], clippings: Clippings, batch: int
+    decide: Callable[[Observation], Decision], cutouts: Cutouts, batch: int
 ) -> Iterator[Experience]:
     """Each holds about `batch` new actions, and half as many from the replay buffer."""
     count = max(batch // LENGTH, 1)
-    buffer = ReplayBuffer(storage=ListStorage(REPLAY_CAPACITY), collate_fn=Stretches.concatenate)
-    states = _starts(clippings, count * MINIBATCHES)
+    buffer = ReplayBuffer(storage=ListStorage(REPLAY_CAPACITY), collate_fn=Trajectories.concatenate)
+    states = _starts(cutouts, count * MINIBATCHES)
     while True:
-        stretches = _play(decide, taken(clippings, states.rows), states)
+        stretches = _play(decide, cutouts.take(states.rows), states)
         for row in range(len(stretches)):
             buffer.add(stretches[[row]])
         for first in range(0, len(stretches), count):
             yield Experience(stretches[first : first + count], buffer.sample(max(count // 2, 1)))
         restarts = torch.rand(len(states), device=states.rows.device) < RESTART
-        states = _starts(clippings, len(states)).where(
+        states = _starts(cutouts, len(states)).where(
             restarts, stretches.states.map(lambda x: x[:, -1])
         )
 
 
-def _starts(clippings: Clippings, count: int) -> States:
-    rows = torch.randint(len(clippings), (count,), device=clippings.area.device)
+def _starts(cutouts: Cutouts, count: int) -> States:
+    rows = torch.randint(len(cutouts), (count,), device=cutouts.area.device)
     turn, shift, masked = torch.rand(3, count, device=rows.device)
-    estimates, spins = clippings.estimates[rows], clippings.shapes.spins[rows]
+    estimates, spins = cutouts.estimates[rows], cutouts.shapes.spins[rows]
     return States(
         rows, masked < MASKED, displaced(estimates, turn * MAX_DEGREES, shift * MAX_METRES, spins)
     )
@@ -87,18 +86,18 @@ def _starts(clippings: Clippings, count: int) -> States:
 
 @torch.no_grad()
 def _play(
-    decide: Callable[[Observation], Decision], clippings: Clippings, start: States
-) -> Stretches:
+    decide: Callable[[Observation], Decision], cutouts: Cutouts, start: States
+) -> Trajectories:
     """Stopping is not offered: while its moves are poor, a policy would learn nothing else."""
-    states, overlaps, values, actions, log_chances = [start], [], [], [], []
+    states, overlaps, values, actions, log_probs = [start], [], [], [], []
     for _ in range(LENGTH + 1):
-        seen = look(clippings, states[-1])
+        seen = look(cutouts, states[-1])
         decision = decide(seen)
         choice = torch.distributions.Categorical(logits=decision.logits[:, :STOP].nan_to_num())
-        overlaps.append(overlap(seen, clippings))
+        overlaps.append(overlap(seen, cutouts))
         values.append(decision.value)
         actions.append(choice.sample())
-        log_chances.append(choice.log_prob(actions[-1]))
+        log_probs.append(choice.log_prob(actions[-1]))
         states.append(replace(start, poses=states[-1].poses.moved(steps_of(actions[-1]))))
     rewards = torch.stack(list(map(reward, overlaps, overlaps[1:])), 1)
     value = torch.stack(values, 1)[..., None]
@@ -106,10 +105,10 @@ def _play(
     advantages, returns = generalized_advantage_estimate(
         DISCOUNT, LAMBDA, value[:, :-1], value[:, 1:], rewards[..., None], never
     )
-    return Stretches(
+    return Trajectories(
         States.combine(lambda *each: torch.stack(each, 1), *states[:-1]),
         torch.stack(actions[:-1], 1),
-        torch.stack(log_chances[:-1], 1),
+        torch.stack(log_probs[:-1], 1),
         rewards,
         advantages[..., 0],
         returns[..., 0],

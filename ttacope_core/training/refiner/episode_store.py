@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -17,7 +16,6 @@ from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.refiner.cases import Cases, draw_cases
 from ttacope_core.training.refiner.errors import displaced
 
-B = TypeVar("B", bound=Batch)
 CAPACITY, FIRST_BATCHES = 3000, 4
 USES = 72  # of a case, on average: rendering one costs as much as ten steps on it
 MASKED, IMPOSTOR, GONE, FAR = 0.3, 0.04, 0.2, 0.1  # shares; GONE is of scenes
@@ -34,14 +32,14 @@ class Episodes(Batch):
 
 
 @dataclass(frozen=True, eq=False)
-class Exercises(Batch):
+class ImitationBatch(Batch):
     cases: Cases
     poses: Poses
     present: Tensor  # (B,)
     rows: Tensor  # (B,) in the store
 
 
-class Practice:
+class EpisodeStore:
     def __init__(self, library: ShapeLibrary, renderer: Renderer, seed: str, batch: int) -> None:
         self._library, self._renderer, self._rng, self._batch = library, renderer, Rng(seed), batch
         self._drawn = 0
@@ -50,7 +48,7 @@ class Practice:
         self._episodes = self._begun(first, torch.arange(len(first)), 1).map(self._storage)
         self._add(first)
 
-    def batches(self) -> Iterator[Exercises]:
+    def batches(self) -> Iterator[ImitationBatch]:
         wanted = float(min(FIRST_BATCHES * self._batch, CAPACITY))
         while True:
             while self._drawn < wanted:
@@ -59,12 +57,12 @@ class Practice:
             wanted += self._batch / USES
             rows = torch.randperm(min(self._drawn, CAPACITY), device=self._renderer.device)
             rows = rows[: self._batch]
-            cases, episodes = taken(self._cases, rows), self._episodes[rows]
+            cases, episodes = self._cases.take(rows), self._episodes[rows]
             masks = Masks(cases.masks.boxes * episodes.masked[:, None], cases.masks.maps)
-            cases = replace(cases, masks=masks, shapes=taken(self._cases.shapes, episodes.shape))
-            yield Exercises(_recolored(cases), episodes.poses, episodes.present, rows)
+            cases = replace(cases, masks=masks, shapes=self._cases.shapes.take(episodes.shape))
+            yield ImitationBatch(_recolored(cases), episodes.poses, episodes.present, rows)
 
-    def advance(self, done: Exercises, steps: Tensor) -> None:
+    def advance(self, done: ImitationBatch, steps: Tensor) -> None:
         """Goes many actions' worth of the policy's own way, so that it meets its own mistakes."""
         share = torch.rand_like(steps[:, :1]) * 0.8 + 0.4
         poses = done.poses.moved((steps.nan_to_num() * share.clamp(max=1)).clamp(-12, 12).round())
@@ -92,11 +90,6 @@ class Practice:
         shape = torch.where(impostor < IMPOSTOR, torch.randint_like(rows, stored), rows)
         present = (shape == rows) & cases.measured.flatten(1).any(1)
         return Episodes(poses, present, (masked < MASKED) & present, shape)
-
-
-def taken(store: B, rows: Tensor) -> B:
-    """Ten times as fast on a CPU as indexing."""
-    return store.map(lambda tensor: tensor.index_select(0, rows))
 
 
 def _put(store: Batch, rows: Tensor, values: Batch) -> None:

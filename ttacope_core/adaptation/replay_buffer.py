@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from ttacope_core.adaptation.objectives import FusedLesson
+from ttacope_core.adaptation.objectives import FusedBatch
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Similarity
 from ttacope_core.objects import ObjectPose
@@ -23,17 +23,17 @@ MAX_SCATTER = np.radians(12.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Remembered:
+class BufferedView:
     crops: Crops  # one row, its image in half precision
     view: View
     found: ObjectPose  # from this view alone
 
 
-class Memory:
-    """Used on the frame's thread, which hands what it draws to `lesson_from` on the learner's."""
+class ReplayBuffer:
+    """Keeps views and draws them for steps. It is used on the frame's thread only."""
 
     def __init__(self) -> None:
-        self.views: list[Remembered] = []
+        self.views: list[BufferedView] = []
         self.credit = 0
         self._random = np.random.default_rng(0)
 
@@ -45,10 +45,10 @@ class Memory:
             del self.views[min(self._random.choice(rows, 2))]
         few = {name: getattr(crops, name)[:, :POINTS] for name in ("pixels", "local", "cloud")}
         copy = replace(crops, image=crops.image.half(), **few).map(torch.clone)
-        self.views.append(Remembered(copy, view, found))
+        self.views.append(BufferedView(copy, view, found))
         self.credit = min(self.credit + REPLAYS, CAPACITY * REPLAYS)
 
-    def draw(self, steps: int) -> list[list[Remembered]]:
+    def draw(self, steps: int) -> list[list[BufferedView]]:
         """For each step that the credit covers, the views that later ones confirmed, shuffled."""
         steps = min(steps, self.credit // BATCH)
         ripe = [kept for kept in self.views if _is_ripe(kept.view)] if steps else []
@@ -62,7 +62,7 @@ def _is_ripe(view: View) -> bool:
     return view.fusion.oldest <= view.number <= view.fusion.confirmed - LATER_VIEWS
 
 
-def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
+def fused_batch_from(drawn: list[BufferedView]) -> FusedBatch | None:
     """The first views whose fused pose can be trusted."""
     chosen, labels = [], []
     for kept in drawn:
@@ -79,7 +79,7 @@ def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
         for column in zip(*labels, strict=True)
     )
     turn = crops.camera_from_crop
-    return FusedLesson(
+    return FusedBatch(
         crops=replace(crops, image=crops.image.float()),
         weight=torch.ones_like(scale),
         pose=Similarity(turn.mT @ rotation, (position[:, None] @ turn)[:, 0], scale),
@@ -88,8 +88,8 @@ def lesson_from(drawn: list[Remembered]) -> FusedLesson | None:
     )
 
 
-def _label(kept: Remembered) -> tuple[np.ndarray, np.ndarray, float, bool, float] | None:
-    """Rotation, position and diagonal in the view's camera, then as in `FusedLesson`."""
+def _label(kept: BufferedView) -> tuple[np.ndarray, np.ndarray, float, bool, float] | None:
+    """Rotation, position and diagonal in the view's camera, then as in `FusedBatch`."""
     fusion, found = kept.view.fusion, kept.found
     fused = fusion.around(kept.view.number)
     free_spin = found.symmetry != "none"

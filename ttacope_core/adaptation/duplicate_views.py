@@ -10,7 +10,7 @@ SIDE = 8
 SAME_VIEW = 0.03  # RMS difference of two thumbnails
 
 
-class Repeats:
+class DuplicateViewFilter:
     def __init__(self) -> None:
         self.thumbnails = torch.full((REMEMBERED, 4 * SIDE * SIDE), 100.0)  # the newest last
 
