@@ -23,6 +23,7 @@ FPS = 30
 FIRST_STAMP = 1_000_000_000
 CUT = 10 * 10**9  # nanoseconds between two scenes, so that no track carries over
 MIN_VISIBLE = 0.12  # of the smallest face of its box: anything less is not labelled
+UP = np.array([0.0, 0.0, 1.0])
 CPU = torch.device("cpu")
 Labelled = tuple[Frame, list[ObjectPose]]
 
@@ -96,12 +97,13 @@ def _labels(
         hidden = category.has_handle and not clean.shows_handle(
             torch.tensor(index), torch.tensor(density)
         )
+        rotation, size = one.labelled(UP)
         labels.append(
             ObjectPose(
                 category.name,
                 position,
-                Rotation.from_matrix(camera_from_world @ one.rotation).as_quat(),
-                one.size,
+                Rotation.from_matrix(camera_from_world @ rotation).as_quat(),
+                size,
                 "unknown_yaw" if hidden else one.entry.traits.symmetry,
                 id=index + 1,
                 has_handle=category.has_handle,

@@ -6,14 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ttacope_core.geometry.cuboids import upright_cuboid
+from ttacope_core.geometry.symmetry import handle_offset
 from ttacope_core.synthesis.library import Entry, ShapeLibrary
 from ttacope_core.synthesis.mesh import turn
 from ttacope_core.synthesis.rng import Rng
+from ttacope_core.synthesis.shapes import arms
 from ttacope_core.synthesis.shapes.catalogue import HOLDERS, Kind
 from ttacope_core.synthesis.shifts import SHIFTS, Shift
 
 MAX_PLACED = 64
 SMALL = 0.3  # metres of diagonal: what can be held, or stacked on something
+SHELF_DEPTH = 0.06  # to either side of the middle, for the centres of what stands on it
 TRIES = 6
 
 
@@ -29,6 +33,12 @@ class Placed:
     @property
     def size(self) -> np.ndarray:
         return self.entry.traits.size * self.scale
+
+    def labelled(self, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its rotation and size by the object frame's conventions, which for a box depend on `up`."""
+        if not self.entry.traits.cuboid:
+            return self.rotation, self.size
+        return upright_cuboid(self.rotation, self.size, up)
 
     def face_pixels(self, pixels_per_metre: float) -> float:
         """The image area of its box's smallest face: about the least it covers when unhidden."""
@@ -67,6 +77,7 @@ class Layout:
         self.placed: list[Placed] = []
         self.reach = reach  # things lie within this distance of the origin, along x and y
         self._library, self._rng, self._shift = library, rng, shift
+        self.is_shelf = False  # things stand in a row, and are seen from about their own level
         self._taken: list[_Footprint] = []
         self._carriers: list[tuple[_Footprint, float]] = []
 
@@ -74,6 +85,15 @@ class Layout:
         rng, edge = self._rng, self.reach + 0.08
         floor = -rng(0.3, 0.9) if rng.chance(0.8) else 0.0
         back, front, left, right = (edge + rng.log(0.02, 0.9) for _ in range(4))
+        if self.is_shelf:
+            floor, back, front = (
+                -rng(0.5, 1.2),
+                SHELF_DEPTH + rng(0.08, 0.2),
+                SHELF_DEPTH + rng(0.05, 0.1),
+            )
+            if rng.chance(0.6):
+                above = ((front - back) / 2 - 0.03, (left - right) / 2, rng(0.36, 0.55))
+                self._scenery("block", above, (front + back - 0.06, left + right, 0.02))
         if floor:
             thick = rng(0.02, 0.06) if rng.chance(0.7) else -floor
             middle = ((front - back) / 2, (left - right) / 2, -thick / 2)
@@ -81,7 +101,7 @@ class Layout:
         self._scenery("block", (0, 0, floor - 0.05), (14, 14, 0.1))
         self._scenery("wall", (0, 0, 1), (rng(6, 10), rng(6, 10), 7), rng(0, 3))
         behind = back + rng.one(0, 0, rng(0, 1.5))
-        if rng.chance(0.6):
+        if self.is_shelf or rng.chance(0.6):
             self._scenery("wall", (-behind - 0.05, 0, 1), (0.1, 8, 5), rng.noise(0.1))
         if rng.chance(0.25):
             side = rng.one(left, -right) * 1.1
@@ -89,7 +109,7 @@ class Layout:
         for _ in range(rng.randint(0, 5)):
             name = rng.weighted({"shelves": 3, "chair": 2, "block": 3, "torso": 0.5})
             angle = math.pi + rng(-1.5, 1.5)
-            scale = rng.vector(0.2, 0.9) if name == "block" else np.ones(3)
+            scale = rng.vector(0.35, 0.9) if name == "block" else np.ones(3)
             distance = edge * 1.3 + rng(0.35, 1.1)
             entry = self._library.draw(self._library.scenery[name], rng)
             height = rng.one(floor, floor, 0) + entry.traits.size[2] * scale[2] / 2
@@ -103,7 +123,8 @@ class Layout:
         rng = self._rng
         entry, scale = self._draw(kind)
         size = entry.traits.size * scale
-        tilt = self._tilt(rest or rng.weighted(kind.rests))
+        rest = rest or rng.weighted(kind.rests)
+        tilt = self._tilt(rest)
         half = (np.abs(tilt) @ size / 2).tolist()
         faces_front = "laptop" in (kind.name, *kind.mistaken_for) and rng.chance(0.8)
         yaw = rng.noise(0.6) if faces_front else rng(0, 2 * math.pi)
@@ -125,6 +146,7 @@ class Layout:
                 else:
                     x, y = rng(-1, 1) * self.reach, rng(-1, 1) * self.reach
                     x = -abs(x) - 0.1 if half[2] > 0.15 else x  # tall things stand at the back
+                    x = rng(-1, 1) * SHELF_DEPTH if self.is_shelf else x
                 footprint = _Footprint(x, y, yaw, half[0] * 0.92, half[1] * 0.92)
                 if not any(footprint.overlaps(other) for other in self._taken):
                     break
@@ -134,9 +156,24 @@ class Layout:
             if kind.carries and half[2] < 0.09:
                 self._carriers.append((footprint, 2 * half[2]))
         self._add(entry, turn("z", yaw) @ tilt, (x, y, level + half[2]), scale)
+        if kind.name in ("bowl", "plate") and rest == "upright" and not spot and rng.chance(0.15):
+            self._fill(np.array([x, y, level]), size)
         if self._shift.caged and kind.category and math.hypot(*size) < SMALL:
             across = 2 * math.hypot(*half[:2]) + 0.02
             self._scenery("cage", (x, y, level + half[2]), (across, across, 2 * half[2]), yaw)
+
+    def _fill(self, foot: np.ndarray, size: np.ndarray) -> None:
+        """Lays fruit, food or cutlery in the dish that stands at `foot`."""
+        rng = self._rng
+        kinds = [
+            kind for kind in self._library.clutter if kind.name in ("fruit", "cloth", "cutlery")
+        ]
+        for kind in draw_kinds(kinds, rng, rng.randint(1, 3)) if kinds else ():
+            entry = self._library.draw(kind, rng)
+            scale = min(size[0] * rng(0.25, 0.5) / entry.traits.size.max(), 1)
+            aside = rng.vector(-0.15, 0.15, 2) * size[0]
+            place = foot + np.r_[aside, size[2] * 0.25 + entry.traits.size[2] * scale / 2]
+            self._add(entry, turn("z", rng(0, 6.3)), place, np.full(3, scale))
 
     def add_pile(self) -> None:
         """Small things heaped anyhow, whose joint outline can pass for almost anything."""
@@ -170,22 +207,59 @@ class Layout:
         self._add(entry, rotation, position, scale, held=True)
 
         name = rng.weighted(HOLDERS)
+        has_handle = bool(kind.category and kind.category.has_handle and size[0] > 1.1 * size[1])
+        by_handle = has_handle and rng.chance(0.5)
+        name = "side_hand" if by_handle else name
         radius = min(size[:2]) / 2
         wanted = radius if radius < 0.065 else rng(0.012, 0.025)  # wide things are held at an edge
+        wanted = 0.012 if by_handle or name == "top_suction" else wanted
         options = [self._library.draw(self._library.scenery[name], rng) for _ in range(6)]
         holder = min(options, key=lambda option: abs(option.traits.grip - wanted))
         fit = float(np.clip(wanted / holder.traits.grip, 0.85, 1.2))
-        # Arms mostly come from behind or from the side, as another person's or a robot's would.
-        toward = rotation.T @ (math.cos(angle := math.pi + rng.noise(1.2)), math.sin(angle), 0.3)
+        # Another person's arm comes from behind or from the side; the robot's own, from anywhere.
+        angle = math.pi + rng.noise(1.2) if name.endswith("hand") else rng(0.5, 2 * math.pi - 0.5)
+        toward = rotation.T @ (math.cos(angle), math.sin(angle), 0.3)
         spin = turn("z", math.atan2(toward[1], toward[0]) + math.pi * (name == "top_hand"))
         level = size[2] / 2 if name.startswith("top") else size[2] * rng(-0.25, 0.25)
-        body = -(size[0] - size[1]) / 2 if kind.category and kind.category.has_handle else 0
-        grasp = np.array([body, 0, level]) + spin[:, 0] * (radius - wanted)
+        grasp = np.array([-handle_offset(size) * has_handle, 0, level])
+        grasp += spin[:, 0] * (radius - wanted) * (name != "top_suction")
+        if by_handle:
+            spin, grasp = turn("z", rng.noise(0.4)), np.array([size[0] / 2 - 0.004, 0, 0])
         centre = position + rotation @ (grasp - spin @ holder.traits.origin * fit)
         self._add(holder, rotation @ spin, centre, np.full(3, fit))
-        if name.endswith("hand") and rng.chance(0.7):
+        if name.endswith("gripper"):
+            self._add_links(self.placed[-1], 2 if name == "top_gripper" else 0)
+        elif name.endswith("hand") and rng.chance(0.7):
             place = position + np.array([-rng(0.28, 0.55), rng.noise(0.25), rng(-0.4, 0)])
             self._scenery("torso", place.tolist(), (1, 1, 1), rng.noise(0.5))
+
+    def add_arm(self) -> None:
+        """A robot's arm with an empty gripper, or a person's forearm, reaching over the table."""
+        rng, scenery = self._rng, self._library.scenery
+        is_robot = rng.chance(0.7)
+        entry = self._library.draw(scenery["top_gripper" if is_robot else "forearm"], rng)
+        rotation = turn("z", rng(0.5, 2 * math.pi - 0.5)) @ turn("y", rng(0.2, 1.6))
+        tip = np.r_[rng.vector(-0.7, 0.7, 2) * self.reach, rng(0.08, 0.35)]
+        self._add(entry, rotation, tip + rotation[:, 2] * entry.traits.size[2] / 2, np.ones(3))
+        if is_robot:
+            self._add_links(self.placed[-1], 2)
+
+    def _add_links(self, gripper: Placed, axis: int) -> None:
+        """Carries the arm on from the end of the gripper's `axis`, thicker with each link."""
+        rng, heading = self._rng, gripper.rotation[:, axis]
+        joint, radius = gripper.position + heading * gripper.size[axis] / 2, rng(0.032, 0.055)
+        look = rng.getrandbits(30)
+        for _ in range(3):
+            entry = self._library.draw(self._library.scenery["robot_link"], rng)
+            scale = radius / arms.RADIUS
+            across = np.cross(heading, rng.vector(-1, 1))
+            across /= np.linalg.norm(across)
+            rotation = np.stack([across, np.cross(heading, across), heading], 1)
+            centre = joint - rotation @ entry.traits.origin * scale
+            self._add(entry, rotation, centre, np.full(3, scale), look=look)
+            joint = joint + heading * entry.traits.size[2] * scale * 0.8
+            heading = heading + across * rng(0, 1.3) + (0, 0, 0.5 * (joint[2] < 0.15))
+            heading, radius = heading / np.linalg.norm(heading), radius * rng(1.05, 1.45)
 
     def _draw(self, kind: Kind) -> tuple[Entry, np.ndarray]:
         rng = self._rng
@@ -217,9 +291,10 @@ class Layout:
         position: Sequence[float] | np.ndarray,
         scale: np.ndarray,
         held: bool = False,
+        look: int | None = None,
     ) -> None:
         if len(self.placed) < MAX_PLACED:
-            look = self._rng.getrandbits(30)
+            look = self._rng.getrandbits(30) if look is None else look
             self.placed.append(Placed(entry, rotation, np.array(position), scale, look, held))
 
 
@@ -231,14 +306,17 @@ def random_scene(library: ShapeLibrary, rng: Rng, shift: Shift = SHIFTS["none"])
     """Anything from a tidy table to a crowded desk, with or without something in a hand."""
     reach = rng.log(0.14, 0.55)
     layout = Layout(library, rng, reach, shift)
-    if rng.chance(0.22):
+    layout.is_shelf = rng.chance(0.1)
+    if not layout.is_shelf and rng.chance(0.27):
         layout.add_held(
             draw_kinds(library.targets if rng.chance(0.85) else library.clutter, rng, 1)[0]
         )
-    if rng.chance(0.35):
+    elif not layout.is_shelf and rng.chance(0.2):
+        layout.add_arm()
+    if not layout.is_shelf and rng.chance(0.25):
         layout.add_pile()
     count = round(3 + reach * rng(8, 60))
-    targets = round(count * rng(0.15, 0.7) * rng.chance(0.9))
+    targets = round(count * rng(0.25, 0.8) * rng.chance(0.94))
     kinds = draw_kinds(library.targets, rng, min(targets, 10))
     kinds += draw_kinds(library.clutter, rng, count - len(kinds))
     # Large things need to go first to find room at all.

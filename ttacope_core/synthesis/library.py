@@ -37,10 +37,11 @@ class ShapeLibrary:
         self.scenery = {kind.name: kind for kind in SCENERY}
         plan = [(kind, f"{seed} {kind.name} {i}") for kind in targets for i in range(count)]
         others = max(count // 8, min(count, 6))
+        # Scenery that passes for a target needs as much variety as one.
         plan += [
             (kind, f"{seed} {kind.name} {i}")
             for kind in (*self.clutter, *SCENERY)
-            for i in range(others)
+            for i in range(count if kind in SCENERY and kind.mistaken_for else others)
         ]
         bvh.build(np.zeros((1, 3, 3)))  # compiled once, not in every worker
         loader = DataLoader(plan, 64, num_workers=workers, collate_fn=_build)  # type: ignore[arg-type, var-annotated]

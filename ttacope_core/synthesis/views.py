@@ -75,12 +75,19 @@ def orbit(
     return matrix
 
 
-def random_viewpoint(rng: Rng, target: np.ndarray, distance: float, held: bool) -> np.ndarray:
+def random_viewpoint(
+    rng: Rng, target: np.ndarray, distance: float, held: bool, level: bool = False
+) -> np.ndarray:
+    """`level` is for a shelf, which is seen from the front and hardly from above."""
     elevation = rng.weighted({rng(0.3, 0.95): 7, rng(0.05, 0.4): 1.5, rng(0.9, 1.55): 1.5})
     if held and rng.chance(0.6):
         elevation = rng(max(-0.4, -0.8 * target[2] / distance), 0.5)
-    roll = rng(-math.pi, math.pi) if rng.chance(0.08) else rng.noise(0.13)
-    return orbit(target, distance, rng(-1.2, 1.2), elevation, roll)
+    if level:
+        elevation = rng(-0.12, 0.35)
+    roll = rng.noise(0.13) + rng.weighted(
+        {0.0: 84, rng(-math.pi, math.pi): 8, rng.randint(1, 3) * math.pi / 2: 8}
+    )
+    return orbit(target, distance, rng(-1.2, 1.2) * (0.6 if level else 1), elevation, roll)
 
 
 def random_light(rng: Rng) -> tuple[np.ndarray, np.ndarray, float, int]:

@@ -31,6 +31,7 @@ def render_waving(
     rng, library = Rng(f"{seed} waving"), ShapeLibrary(f"waving {seed}", 1, [kind])
     renderer, layout = Renderer(library, CPU, seed, 128), Layout(library, rng, 0.3)
     layout.add_held(kind)
+    moving = sum(one.entry.kind.name != "torso" for one in layout.placed)
     for other in draw_kinds(library.clutter, rng, 6):
         layout.add_resting(other)
     layout.add_room()
@@ -50,8 +51,10 @@ def render_waving(
                 rotation=turn @ one.rotation,
                 position=centre + turn @ (one.position - held.position),
             )
-            for one in layout.placed[:2]
+            for one in layout.placed[:moving]
         ]
         stamp = FIRST_STAMP + index * 10**9 // FPS
-        frame, labels = render_frame(renderer, moved + layout.placed[2:], rig, camera, index, stamp)
+        frame, labels = render_frame(
+            renderer, moved + layout.placed[moving:], rig, camera, index, stamp
+        )
         yield replace(frame, world_from_camera=None), labels

@@ -18,6 +18,7 @@ from ttacope_core.errors import InputError
 from ttacope_core.training.objective import Objective
 from ttacope_core.training.ranks import Ranks
 from ttacope_core.training.run_files import Progress, RunFiles
+from ttacope_core.training.start import PER_CATEGORY
 
 WARM_UP_STEPS, DECAY_SHARE = 60, 0.6
 LOG_SECONDS, SAVE_SECONDS = 10.0, 120.0
@@ -34,6 +35,7 @@ class Budget:
     BETAS: ClassVar[tuple[float, float]] = (0.9, 0.98)
     WEIGHT_DECAY: ClassVar[float] = 0.03
     MAX_GRADIENT: ClassVar[float] = 1.5
+    CATEGORY_GAIN: ClassVar[float] = 5.0  # on the rate of the layers that a new category starts in
 
     def spent(self, progress: Progress) -> float:
         return max(progress.seconds / self.seconds, progress.steps / self.steps)
@@ -55,17 +57,24 @@ def train(
     ranks: Ranks,
 ) -> None:
     """Trains until the budget is spent, or until SIGINT or SIGTERM, and saves either way."""
-    model: torch.nn.Module = objective.train()
+    model: torch.nn.Module = objective
     if ranks.count > 1:
         model = DistributedDataParallel(objective)
-    groups = [
-        {
-            "params": [p for p in model.parameters() if (p.ndim > 1) == decays],
-            "weight_decay": budget.WEIGHT_DECAY * decays,
-        }
-        for decays in (True, False)
-    ]
-    optimizer = budget.optimizer(groups)
+    groups: dict[tuple[bool, bool], list[torch.Tensor]] = {}
+    for name, parameter in objective.network.named_parameters():
+        if parameter.requires_grad:
+            key = (parameter.ndim > 1, name.split(".")[0] in PER_CATEGORY)
+            groups.setdefault(key, []).append(parameter)
+    optimizer = budget.optimizer(
+        [
+            {
+                "params": parameters,
+                "weight_decay": budget.WEIGHT_DECAY * decays,
+                "gain": budget.CATEGORY_GAIN if per_category else 1,
+            }
+            for (decays, per_category), parameters in groups.items()
+        ]
+    )
     files.restore(objective.network, optimizer, progress.steps)
 
     with ExitStack() as stack:
@@ -91,7 +100,7 @@ def train(
         while budget.spent(progress) < 1 and not ranks.agreed(stop.is_set()):
             batch = next(batches)
             for group in optimizer.param_groups:
-                group["lr"] = budget.rate(progress)
+                group["lr"] = budget.rate(progress) * group["gain"]
             losses = _step(model, optimizer, batch, budget.MAX_GRADIENT)
 
             # The first step compiles kernels, which is not charged to the budget.
@@ -104,7 +113,7 @@ def train(
                 logged, values = now, {name: loss.item() for name, loss in losses.items()}
                 for name, value in values.items():
                     board.add_scalar(f"loss/{name}", value, progress.steps)
-                board.add_scalar("learning_rate", optimizer.param_groups[0]["lr"], progress.steps)
+                board.add_scalar("learning_rate", budget.rate(progress), progress.steps)
                 bar.set_postfix({"examples": progress.examples, **values}, refresh=False)
                 bar.update(min(budget.spent(progress), 1) - bar.n)
             if first and now - saved > SAVE_SECONDS:

@@ -14,7 +14,7 @@ RATIOS = {0: 1.0, 15_000: 0.6, 30_000: 0.3, 45_000: 0.1, 60_000: 0.01}  # of the
 class PaperBudget(Budget):
     """Plain Adam, whose rate falls at fixed steps however long the run is."""
 
-    BETAS, WEIGHT_DECAY, MAX_GRADIENT = (0.9, 0.999), 0.0, inf
+    BETAS, WEIGHT_DECAY, MAX_GRADIENT, CATEGORY_GAIN = (0.9, 0.999), 0.0, inf, 1.0
 
     def rate(self, progress: Progress) -> float:
         return self.learning_rate * RATIOS[max(step for step in RATIOS if step <= progress.steps)]

@@ -65,5 +65,5 @@ class PoseObjective(Objective[NocsNet, Closeups]):
             "belongs": 0.5 * weighted_mean(on_object.mean(1), is_target),
             "category": 0.3 * weighted_mean(named, is_target | enough & is_clutter),
             "symmetry": 0.15 * weighted_mean(symmetry, is_target),
-            "yaw": 0.1 * weighted_mean(torch.norm(found.yaw - labels.yaw, dim=1), is_oval),
+            "yaw": 0.15 * weighted_mean(torch.norm(found.yaw - labels.yaw, dim=1), is_oval),
         }

@@ -26,12 +26,12 @@ from ttacope_core.training.ranks import Ranks
 from ttacope_core.training.recorded import Recorded
 from ttacope_core.training.run_files import Progress, RunFiles
 from ttacope_core.training.segmenter_loss import SegmenterObjective
-from ttacope_core.training.start import starting_network
+from ttacope_core.training.start import hold_low_layers, starting_network
 from ttacope_core.training.synthetic import Synthetic
 
 # Defaults for (pose, segmenter) and for the size of the synthetic world.
 BATCHES = {"cuda": (384, 64), "cpu": (16, 2)}
-LEARNING_RATES = {"cuda": (1e-3, 7e-4), "cpu": (1e-4, 5e-5)}
+LEARNING_RATES = {"cuda": (1e-3, 7e-4), "cpu": (4e-4, 2.5e-4)}
 SHAPES = {"cuda": 1500, "cpu": 200}
 FINE_TUNING = 0.4  # of the learning rate, so that a short run keeps what the shipped weights know
 MAX_WORKERS = 7
@@ -88,6 +88,13 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
             )
     else:
         network = starting_network(network_type, spec, recipe.init)
+    network.train()
+    if (
+        device.type == "cpu"
+        and recipe.preset == "default"
+        and recipe.init not in ("imagenet", "random")
+    ):
+        hold_low_layers(network)
     network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if recipe.compile:
         network.compile(dynamic=False)

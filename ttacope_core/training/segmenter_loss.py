@@ -13,7 +13,7 @@ from ttacope_core.training.examples import NOT_A_TARGET, UNSURE, Scenes, boxes_a
 from ttacope_core.training.objective import Objective, weighted_mean
 
 # In each image:
-TARGETS, CLUTTER, PROPOSALS, MASKS, HARD_ANCHORS = 11, 6, 26, 5, 96
+TARGETS, CLUTTER, PROPOSALS, MASKS, HARD_ANCHORS = 11, 8, 36, 5, 96
 
 
 class SegmenterObjective(Objective[MaskRcnn, Scenes]):

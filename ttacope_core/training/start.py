@@ -14,6 +14,7 @@ N = TypeVar("N", bound=Network)
 IMAGENET, PAPER_IMAGENET = "resnet18.a1_in1k", "resnet34.tv_in1k"
 # Layers with rows for each category: how many rows come before those, and how many each has.
 PER_CATEGORY = {"hint": (0, 1), "category": (1, 1), "box": (0, 4), "mask": (0, 1)}
+LOW_LAYERS = tuple(f"encoder.{name}." for name in ("color_stem", "geometry_stem", "norm", "layer1"))
 
 
 def starting_network(kind: type[N], spec: NetworkSpec, init: str) -> N:
@@ -31,6 +32,19 @@ def starting_network(kind: type[N], spec: NetworkSpec, init: str) -> N:
             )
         _take_over(network, earlier)
     return network
+
+
+def hold_low_layers(network: Network) -> None:
+    """Freezes the stems, the first stage and batch norm's statistics, for fine-tuning on a CPU.
+
+    Those layers cost a quarter of a step and need no change, and a CPU's batches are too small to
+    estimate the statistics from.
+    """
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad_(not name.startswith(LOW_LAYERS))
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.eval()
 
 
 def _take_imagenet(encoder: torch.nn.Module) -> None:

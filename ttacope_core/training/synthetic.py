@@ -30,9 +30,9 @@ from ttacope_core.training.workers import endless
 
 CLOSEUP_SIDE = 160
 REUSES = 3  # tracing costs more than a sensor does, so each trace serves several noisy images
-VIEW_TRIES = 3
+VIEW_TRIES, PER_SCENE = 3, 6
 MIN_CLOSEUP_VISIBLE = 0.2  # of the smallest face of its box; less is left out of the loss
-CLUTTER_SHARE = 0.24  # of close-ups, to teach the network to say "none of them"
+CLUTTER_SHARE = 0.17  # of close-ups, to teach the network to say "none of them"
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _plan_scenes(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
         else:
             target = rng.vector(-0.5, 0.5) * (layout.reach, layout.reach, 0) + (0, 0, 0.05)
             distance = layout.reach + rng.log(0.25, 1.15)
-        pose = views.random_viewpoint(rng, target, distance, first.held)
+        pose = views.random_viewpoint(rng, target, distance, first.held, layout.is_shelf)
         focal = FOCAL * rng(0.88, 1.14)
         labels, min_pixels = np.zeros(MAX_PLACED + 1, np.int64), np.full(MAX_PLACED + 1, np.inf)
         for column, placed in enumerate(layout.placed, 1):
@@ -102,7 +102,8 @@ def _plan_scenes(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
 def _plan_closeups(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
     planner = _Planner(library, rng)
     while len(planner.views) < batch:
-        placed = random_scene(library, rng).placed
+        layout = random_scene(library, rng)
+        placed = layout.placed
         planner.scenes.append(placed)
         targets = [i for i, one in enumerate(placed) if one.entry.kind.category]
         clutter = [
@@ -110,8 +111,11 @@ def _plan_closeups(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
         ]
         chosen = targets + [0] * (2 * (placed[0].held and 0 in targets))
         chosen += [rng.choice(clutter) for _ in chosen if clutter and rng.chance(CLUTTER_SHARE)]
-        for index in chosen[: batch - len(planner.views)]:
-            _plan_closeup(planner, placed, index)
+        limbs = [i for i in clutter if placed[i].entry.kind.name in library.scenery]
+        chosen += rng.sample(limbs, min(len(limbs), 1))
+        # A few from each scene, as a small batch would otherwise show a single table.
+        for index in rng.sample(chosen, min(len(chosen), batch - len(planner.views), PER_SCENE)):
+            _plan_closeup(planner, placed, index, layout.is_shelf)
     return planner.plan()
 
 
@@ -125,24 +129,25 @@ def _behind_something_large(target: Placed, placed: list[Placed], eye: np.ndarra
     )
 
 
-def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
+def _plan_closeup(planner: _Planner, placed: list[Placed], index: int, level: bool) -> None:
     rng, one, names = planner.rng, placed[index], planner.library.spec.names
     diagonal = float(np.linalg.norm(one.size))
     distance = max(rng.log(0.3, 1.0) if one.held else rng(0.35, 1.6), diagonal * 1.1)
     for _ in range(VIEW_TRIES):
-        pose = views.random_viewpoint(rng, one.position, distance, one.held)
+        pose = views.random_viewpoint(rng, one.position, distance, one.held, level)
         if not _behind_something_large(one, placed, pose[:3, 3]):
             break
     focal = min(rng(420, 1100), CLOSEUP_SIDE * distance / diagonal / 1.25)
     centre = [CLOSEUP_SIDE / 2 + rng.noise(3) for _ in range(2)]
-    if rng.chance(0.1):  # cut by the image's edge
+    if rng.chance(0.16):  # cut by the image's edge
         centre[rng.randrange(2)] = abs(
-            rng.one(0, CLOSEUP_SIDE) - rng(0, 0.3) * focal * diagonal / distance
+            rng.one(0, CLOSEUP_SIDE) - rng(0, 0.27) * focal * diagonal / distance
         )
 
-    rotation = pose[:3, :3].T @ one.rotation
-    # Which end of a can is its top cannot be seen, so the end that points up, or at the camera, is.
+    # The top of a can or a box cannot be seen, so it is the end that points up, or at the camera.
     upward = 2 * pose[2, :3] + (0, -0.7, -0.7)
+    rotation, size = one.labelled(pose[:3, :3] @ upward)
+    rotation = pose[:3, :3].T @ rotation
     if one.entry.traits.reversible and rotation[:, 2] @ upward < 0:
         rotation = rotation * (1, -1, -1)
     kind, label = one.entry.kind, planner.label(one)
@@ -163,7 +168,7 @@ def _plan_closeup(planner: _Planner, placed: list[Placed], index: int) -> None:
         False,
         rotation=rotation,
         position=(0.0, 0.0, distance),
-        size=one.size,
+        size=size,
         label=label,
         symmetry=SYMMETRIES.index(one.entry.traits.symmetry),
         hint=hint,

@@ -5,7 +5,7 @@ The `side` kinds hold its wall around z = 0; the `top` kinds reach down over a r
 
 import numpy as np
 
-from ttacope_core.synthesis.mesh import Finish, Mesh, ball, box, cylinder, tube
+from ttacope_core.synthesis.mesh import Finish, Mesh, ball, box, cylinder, lathe, tube
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.shape import Shape, shape
 
@@ -78,16 +78,23 @@ def _gripper(rng: Rng, grip: float, reach: float) -> list[Mesh]:
     skin = rng.one(Finish.DARK, Finish.CASING, Finish.METAL, Finish.CERAMIC)
     length, thick = reach + rng(0.02, 0.06), rng(0.006, 0.016)
     jaw = box((rng(0.014, 0.035), thick, length), rng.one(Finish.DARK, Finish.METAL))
-    base = length - reach
+    base, has_knuckles = length - reach, rng.chance(0.5)
     housing = box((rng(0.04, 0.07), 2 * grip + rng(0.03, 0.1), 0.06), skin, 0.01)
     wrist = cylinder(rng(0.03, 0.045), rng(0.06, 0.14), rng.one(skin, Finish.ACCENT))
-    elbow = np.array([rng.noise(0.2), rng.noise(0.2), base + 0.4])
-    return [
-        *(jaw.at(0, side * (grip + thick / 2), length / 2 - reach) for side in (-1, 1)),
-        housing.at(z=base + 0.03),
-        wrist.at(z=base + 0.06),
-        tube(np.array([(0, 0, base + 0.12), elbow]), 0.04, Finish.CASING, 1, 12),
-    ]
+    parts = [housing.at(z=base + 0.03), wrist.at(z=base + 0.06)]
+    for side in (-1, 1):
+        parts.append(jaw.at(0, side * (grip + thick / 2), length / 2 - reach))
+        if has_knuckles:
+            knuckle = box((0.03, 0.018, 0.06), Finish.DARK).turned("x", side * rng(-10, 40))
+            parts.append(knuckle.at(0, side * (grip + thick + 0.005), base))
+    return parts
+
+
+def top_suction(rng: Rng) -> Shape:
+    radius = rng(0.008, 0.02)
+    rod = cylinder(rng(0.005, 0.016), rng(0.15, 0.45), rng.one(Finish.DARK, Finish.METAL), 8)
+    bellows = lathe([(radius, 0), (radius * 0.5, 0.02), (0, 0.02)], Finish.ACCENT, segments=10)
+    return shape([bellows, rod.at(z=0.02)], grip=radius)
 
 
 def top_gripper(rng: Rng) -> Shape:

@@ -63,15 +63,10 @@ def fruit(rng: Rng) -> Shape:
     return shape([ball(radii, rng.one(Finish.PAINT, Finish.PRINT, Finish.CLOTH), 16)])
 
 
-def plate(rng: Rng) -> Shape:
-    radius = rng(0.06, 0.14)
-    profile = [
-        (0, 0.003),
-        (radius * 0.6, 0.003),
-        (radius * 0.7, 0),
-        (radius, radius * rng(0.05, 0.2)),
-    ]
-    return shape([lathe(profile, rng.one(Finish.CERAMIC, Finish.PAINT, Finish.PRINT))], turned=True)
+def cutlery(rng: Rng) -> Shape:
+    length, finish = rng(0.12, 0.22), rng.one(Finish.METAL, Finish.METAL, Finish.PAINT)
+    head = ball((rng(0.02, 0.05), rng(0.008, 0.02), 0.004), Finish.METAL, 8)
+    return shape([box((length, rng(0.006, 0.018), 0.004), finish), head.at(length / 2, 0, 0.004)])
 
 
 def roll(rng: Rng) -> Shape:

@@ -22,16 +22,6 @@ def wall(rng: Rng) -> Shape:
     return shape([box((1, 1, 1), Finish.ROOM)])
 
 
-def carton(rng: Rng) -> Shape:
-    size = (rng.log(0.02, 0.12), rng.log(0.04, 0.22), rng.log(0.04, 0.26))
-    finish = rng.weighted({Finish.PRINT: 6, Finish.SURFACE: 1.5, Finish.PAINT: 1.5, Finish.DARK: 1})
-    parts = [box(size, finish, rng(0.001, 0.005) * rng.chance(0.5))]
-    if rng.chance(0.08):  # the gable of a milk carton
-        side = size[0] / 2**0.5
-        parts.append(box((side, size[1] * 0.99, side), finish).turned("y", 45).at(z=size[2] / 2))
-    return shape(parts)
-
-
 def open_box(rng: Rng) -> Shape:
     """With or without a raised lid, as a pizza box or a tool case."""
     depth, width, height = rng(0.1, 0.3), rng(0.12, 0.38), rng(0.03, 0.15)
@@ -46,25 +36,16 @@ def open_box(rng: Rng) -> Shape:
     return shape(parts)
 
 
-def book(rng: Rng) -> Shape:
-    depth, width, level = rng(0.17, 0.3), rng(0.11, 0.23), 0.0
-    if rng.chance(0.25):
-        leaf = box((depth, width, rng(0.004, 0.02)), Finish.PAPER).at(y=width / 2)
-        return shape([leaf.turned("x", rng(0, 8)), leaf.turned("x", 180 - rng(0, 25))])
-    parts = []
-    for _ in range(rng.one(1, 1, 2, 4)):
-        thickness, spin = rng(0.006, 0.045), rng.noise(10)
-        cover = box((depth, width, thickness), rng.one(Finish.PRINT, Finish.PRINT, Finish.PAINT))
-        pages = box((depth + 0.001, width, thickness * 0.85), Finish.CERAMIC).at(y=0.001)
-        parts.append(joined([cover, pages]).turned("z", spin).at(z=level + thickness / 2))
-        level += thickness
-    return shape(parts)
+def open_book(rng: Rng) -> Shape:
+    depth, width = rng(0.17, 0.3), rng(0.11, 0.23)
+    leaf = box((depth, width, rng(0.004, 0.02)), Finish.PAPER).at(y=width / 2)
+    return shape([leaf.turned("x", rng(0, 8)), leaf.turned("x", 180 - rng(0, 25))])
 
 
 def sheet(rng: Rng) -> Shape:
     """Paper, a mat or a calibration board: other things may stand on it."""
-    size = (rng(0.1, 0.3), rng(0.1, 0.32), rng.one(0.001, 0.001, rng(0.002, 0.015)))
-    return shape([box(size, rng.one(Finish.PAPER, Finish.PAPER, Finish.PRINT, Finish.DARK))])
+    size = (rng(0.1, 0.3), rng(0.1, 0.32), rng.one(0.001, 0.001, rng(0.002, 0.004)))
+    return shape([box(size, rng.weighted({Finish.PAPER: 5, Finish.PRINT: 1, Finish.DARK: 2}))])
 
 
 def panel(rng: Rng) -> Shape:
@@ -154,10 +135,13 @@ def shelves(rng: Rng) -> Shape:
         parts.append(box((depth, 0.02, height), Finish.SURFACE).at(y=y))
     for z in np.linspace(-height / 2, height / 2, 2 + int(height / 0.35)):
         parts.append(box((depth, width, 0.02), Finish.SURFACE).at(z=z))
-        for _ in range(rng.randint(0, 6)):
-            size = (depth * rng(0.4, 0.9), rng.log(0.02, 0.2), rng(0.05, 0.28))
+        # Rows of spines. Anything that stood apart here would be an unlabelled box.
+        y = rng(-0.48, 0) * width
+        for _ in range(rng.one(0, rng.randint(5, 10))):
+            size = (depth * rng(0.7, 0.9), rng.log(0.02, 0.06), rng(0.18, 0.28))
             finish = rng.one(Finish.PRINT, Finish.PAINT, Finish.ACCENT, Finish.DARK, Finish.PAPER)
-            parts.append(box(size, finish).at(0, rng(-0.42, 0.42) * width, z + size[2] / 2))
+            parts.append(box(size, finish).at(0, y + size[1] / 2, z + size[2] / 2))
+            y = min(y + size[1], 0.42 * width)
     return shape(parts)
 
 

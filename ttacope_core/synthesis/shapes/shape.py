@@ -15,6 +15,7 @@ class Traits:
     origin: np.ndarray  # (3,) where the point that the shape was drawn around now lies
     symmetry: Symmetry = "none"
     reversible: bool = False  # looks the same upside down
+    cuboid: bool = False  # any face can be its top
     turned: bool = False  # textures wrap round z instead of lying on the sides of a box
     grip: float = 0.0  # for a hand: the radius it is closed to
 
@@ -30,10 +31,12 @@ def shape(
     symmetry: Symmetry = "none",
     *,
     reversible: bool = False,
+    cuboid: bool = False,
     turned: bool = False,
     grip: float = 0.0,
 ) -> Shape:
     mesh = joined(parts)
     low, high = mesh.bounds()
     origin = -(low + high) / 2
-    return Shape(mesh.at(*origin), Traits(high - low, origin, symmetry, reversible, turned, grip))
+    traits = Traits(high - low, origin, symmetry, reversible, cuboid, turned, grip)
+    return Shape(mesh.at(*origin), traits)

@@ -1,4 +1,4 @@
-"""Bottles, bowls, cans and mugs."""
+"""Bottles, bowls, plates, cans, mugs and cups."""
 
 import numpy as np
 
@@ -18,6 +18,7 @@ BOTTLES = {
     "squeeze": ((140, 240), (34, 52), (500, 750), (80, 280), (13, 22), (15, 30)),
     "cleaner": ((200, 300), (40, 62), (250, 700), (200, 600), (14, 26), (15, 35)),
 }
+CUP_SHARE = 0.3  # of mugs
 
 
 def bottle(rng: Rng) -> Shape:
@@ -45,6 +46,9 @@ def bottle(rng: Rng) -> Shape:
     if style == "flask" and rng.chance(0.4):
         skin = Finish.METAL
     finishes = [skin] * (len(radii) - 1)
+    if skin == Finish.GLASS and rng.chance(0.4):  # partly full
+        level = rng.randint(4, 11)
+        finishes[:level] = [Finish.PAINT] * level
     if rng.chance(0.4 if style == "flask" else 0.85):
         low, high = rng.randint(2, 5), rng.randint(6, 10)
         finishes[low:high] = [Finish.PRINT] * (high - low)
@@ -108,6 +112,35 @@ def _glazes(rng: Rng, rings: int, printed: float) -> list[Finish]:
     return [Finish.PAINT, *[outside] * (rings - 1), rim, rim, *[inside] * rings]
 
 
+def _contents(rng: Rng, radii: np.ndarray, heights: np.ndarray, chance: float) -> list[Mesh]:
+    """The surface of a drink or of food in a vessel with this outside, or nothing."""
+    if not rng.chance(chance):
+        return []
+    level = heights[-1] * rng(0.4, 0.92)
+    radius = float(np.interp(level, heights, radii)) - 0.002
+    finish = rng.one(Finish.DARK, Finish.ACCENT, Finish.SURFACE, Finish.CLOTH, Finish.PRINT)
+    return [lathe([(radius, level), (0, level)], finish, segments=20)]
+
+
+def plate(rng: Rng) -> Shape:
+    """Flat or deep, and always shallower than a bowl."""
+    radius = rng(0.075, 0.15)
+    height = radius * (rng(0.09, 0.22) if rng.chance(0.55) else rng(0.22, 0.4))
+    well = rng(0.45, 0.75)
+    brim = rng(well + 0.08, 0.9)
+    rise = rng(0.6, 0.85) if rng.chance(0.6) else ((brim - well) / (1 - well)) ** 1.4
+    radii = radius * np.array([well * 0.9, well, (well + brim) / 2, brim, 1])
+    heights = height * np.array([0, 0.08, 0.08 + 0.35 * rise, max(rise, 0.3), 1])
+    wall = rng(0.003, 0.005)
+    below = np.stack([radii, heights], 1)
+    profile = [(0, 0), *below, *(below + np.array([-0.001, wall]))[::-1], (0, wall)]
+    glaze = rng.weighted({Finish.CERAMIC: 6, Finish.PAINT: 3, Finish.PRINT: 1, Finish.METAL: 0.4})
+    band = rng.one(glaze, glaze, glaze, Finish.ACCENT, Finish.PRINT)
+    parts = [lathe(profile, [*[glaze] * 5, band, band, *[glaze] * 4], segments=32)]
+    parts += _contents(rng, radii, heights, 0.1)
+    return shape(parts, "continuous", turned=True)
+
+
 def bowl(rng: Rng) -> Shape:
     radius = rng.log(0.052, 0.14)
     height = radius * rng(0.45, 1.15)
@@ -117,13 +150,37 @@ def bowl(rng: Rng) -> Shape:
     radii[-1] += radius * rng(0.02, 0.13) * rng.chance(0.35)
     wall = rng(0.002, 0.007)
     parts = [lathe(_hollow(radii, along * height, wall, wall), _glazes(rng, 8, 0.25), segments=28)]
+    parts += _contents(rng, radii - wall, along * height, 0.2)
     if rng.chance(0.6):
         foot = rng(0.003, 0.012)
         parts.append(cylinder(base * rng(0.85, 1.05), foot, Finish.PAINT, 20).at(z=-foot))
     return shape(parts, "continuous", turned=True)
 
 
+def cup(rng: Rng) -> Shape:
+    """A mug without a handle: of paper or plastic, or a beaker."""
+    radius = rng(0.03, 0.048)
+    height = min(radius * rng(1.9, 3.3), 0.15)
+    is_paper = rng.chance(0.7)
+    base = radius * (rng(0.6, 0.78) if is_paper else rng(0.65, 0.95))
+    along = np.array([0, 0.04, 0.14, 0.35, 0.6, 0.8, 0.96, 1])
+    radii = base + (radius - base) * along ** (1 if is_paper else rng(0.5, 1.1))
+    radii[-1] += 0.002 * is_paper
+    wall = 0.0015 if is_paper else rng(0.002, 0.005)
+    glazes = _glazes(rng, 8, 0.55)
+    if is_paper and rng.chance(0.8):
+        glazes[8:] = [Finish.CERAMIC] * 10
+    parts = [lathe(_hollow(radii, along * height, wall, 0.006), glazes)]
+    if is_paper and rng.chance(0.12):
+        lid = [(radius + 0.003, -0.004), (radius + 0.003, 0.003), (radius * 0.85, 0.012), (0, 0.01)]
+        parts.append(lathe(lid, rng.one(Finish.CERAMIC, Finish.DARK)).at(z=height))
+    parts += _contents(rng, radii - wall, along * height, 0.2)
+    return shape(parts, "unknown_yaw", turned=True)
+
+
 def mug(rng: Rng) -> Shape:
+    if rng.chance(CUP_SHARE):
+        return cup(rng)
     radius = rng(0.034, 0.056)
     height = min(radius * rng(1.5, 3.1), 0.15)
     base = radius * (rng(0.62, 1.12) if rng.chance(0.5) else 1)
@@ -143,7 +200,7 @@ def mug(rng: Rng) -> Shape:
     out = np.interp(level, along, radii) + rng(0.02, 0.042) * sin ** rng(0.4, 1)
     path = np.stack([out, out * 0, level * height], 1)
     handle = tube(path, rng(0.002, 0.0055), Finish.HANDLE, rng(1.1, 2.6))
-    return shape([body, handle], turned=True)
+    return shape([body, handle, *_contents(rng, radii - wall, along * height, 0.25)], turned=True)
 
 
 def can(rng: Rng) -> Shape:

@@ -37,7 +37,7 @@ def imitate(recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
         world = synthetic(recipe, ranks.device, seed)
         store = EpisodeStore(world.library, world.renderer, seed, recipe.batch or BATCH)
         recipe.output.mkdir(parents=True, exist_ok=True)
-        train(Imitation(policy, store), store.batches(), budget, files, progress, ranks)
+        train(Imitation(policy, store).train(), store.batches(), budget, files, progress, ranks)
     return files.weights, progress
 
 
@@ -63,7 +63,7 @@ def reinforce(
         objective = PoseFree(policy, cutouts, anchor)
         batches = experience(objective.decide, cutouts, recipe.batch or BATCH)
         files.folder.mkdir(parents=True, exist_ok=True)
-        train(objective, batches, budget, files, progress, ranks)
+        train(objective.train(), batches, budget, files, progress, ranks)
     return files.weights, progress
 
 
