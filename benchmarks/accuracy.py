@@ -1,4 +1,4 @@
-"""Score weights end to end, without adaptation, on scenes and shapes that they never trained on.
+"""Score weights frame by frame, on scenes and shapes that they never trained on.
 
     python benchmarks/accuracy.py CACHE [--data DIR] [--only SET ...] [--set KEY=VALUE ...]
 
@@ -23,12 +23,13 @@ from ttacope_core.synthesis.shapes.catalogue import TARGETS, Kind
 from ttacope_core.synthesis.shapes.imported import mesh_kind
 
 SYNTHETIC: dict[str, dict[str, Any]] = {
-    "tables": {"objects": 6, "clutter": 8},
+    "tables": {"objects": 8, "clutter": 8},
     "in_hand": {"objects": 1, "clutter": 6, "held": True},
     "clutter_only": {"objects": 0, "clutter": 18},
     "meshes": {"objects": 6, "clutter": 8},
 }
-REAL = ("real275", "ycbv", "ho3d", "tum")
+REAL = ("real275", "ycbv", "ho3d", "hots", "gripper", "osd_boxes")
+SIX = ("bottle", "bowl", "camera", "can", "laptop", "mug")
 DIAGONALS = {
     "bottle": (0.18, 0.3),
     "bowl": (0.18, 0.3),
@@ -42,7 +43,7 @@ COLUMNS = ("found", "iou50", "iou75", "5deg2cm", "5deg5cm", "10deg5cm", "false_p
 
 def mesh_targets(folder: Path) -> Iterator[Kind]:
     """Their yaw is arbitrary, so they are labelled as round: only their axis is scored."""
-    for kind in TARGETS:
+    for kind in TARGETS[: len(SIX)]:
         meshes = mesh_kind(kind.name, folder / kind.name, "continuous", "y", DIAGONALS[kind.name])
         yield replace(kind, make=meshes.make)
 
@@ -58,19 +59,31 @@ def folders_of(name: str, options: argparse.Namespace) -> list[Path]:
     return [folder]
 
 
-def score(pipeline: Pipeline, name: str, folders: list[Path]) -> list[str]:
+def score(pipeline: Pipeline, name: str, folders: list[Path]) -> Iterator[tuple[str, ...]]:
+    """A row for the six categories that every set labels, and for each new one that this does."""
     labels, poses = [], []
     for source in map(open_source, folders):
-        pipeline.forget_tracks()
-        poses += [pipeline.process(frame) for frame in source]
-        labels += [record.objects for record in source.labels()]
-    if not any(labels):
-        # The office in the TUM sequence holds a paper cup, which may pass for a mug.
-        false = [o for objects in poses for o in objects if name != "tum" or o.category != "mug"]
-        return ["0", *[""] * (len(COLUMNS) - 1), f"{len(false) / len(poses):.2f}"]
-    scores = recall(labels, poses)
-    figures = [f"{scores[column]:.{2 if column == COLUMNS[-1] else 1}f}" for column in COLUMNS]
-    return [str(sum(map(len, labels))), *figures]
+        for frame, objects in map(source.sample, range(len(source))):
+            poses.append(pipeline.process(frame))
+            labels.append(objects)
+    for group in (SIX, ("box",), ("plate",), *[("can",), ("mug",)] * (name == "hots")):
+        truth, found = (
+            [[x for x in some if x.category in group] for some in y] for y in (labels, poses)
+        )
+        title, count = name if group is SIX else f"{name}: {group[0]}", sum(map(len, truth))
+        if group == ("mug",):
+            title += (
+                f" ({sum(x.symmetry == 'none' for some in found for x in some)} given a handle)"
+            )
+        if count:
+            scores = recall(truth, found)
+            yield (
+                title,
+                str(count),
+                *(f"{scores[x]:.{2 if x == COLUMNS[-1] else 1}f}" for x in COLUMNS),
+            )
+        elif group is SIX:
+            yield title, "0", *[""] * (len(COLUMNS) - 1), f"{sum(map(len, found)) / len(found):.2f}"
 
 
 def main() -> None:
@@ -83,13 +96,13 @@ def main() -> None:
     add("--set", type=lambda x: x.split("=", 1), action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
-    config = Config().updated({"adaptation.enabled": False, **dict(options.set)})
+    alone = {"adaptation.enabled": False, "tracking.enabled": False}
+    config = Config().updated(alone | dict(options.set))
     rows = [("set", "objects", *COLUMNS)]
     for name in options.only:
         if options.data or name not in ("meshes", *REAL):
-            alone = config.updated({"tracking.enabled": False}) if name in SYNTHETIC else config
-            with Pipeline(alone) as pipeline:
-                rows.append((name, *score(pipeline, name, folders_of(name, options))))
+            with Pipeline(config) as pipeline:
+                rows += score(pipeline, name, folders_of(name, options))
     print(table(rows))
 
 

@@ -29,8 +29,7 @@ class Comparison:
     """The same frames through a pipeline that does not adapt, and through one for each method."""
 
     def __init__(self, options: Namespace, **settings: Any) -> None:
-        # Masks are otherwise followed only while adapting, which would count as a gain or a loss.
-        settings = {"tracking.follow_masks": "never", **dict(options.set), **settings}
+        settings = {**dict(options.set), **settings}
         config = Config(device=options.device).updated(settings)
         self.pipelines = {FIXED: Pipeline(config.updated({"adaptation.enabled": False}))}
         for method in options.methods:
@@ -192,7 +191,7 @@ def calibration(labels: Poses, poses: Poses) -> dict[str, float]:
     result = {}
     for name, rows in levels.items():
         for level in (68, 95):
-            inside = [square < chi2.ppf(level / 100, rows[0][1]) for square, _ in rows[::5]]
+            inside = [square < chi2.ppf(level / 100, rows[0][1]) for square, _ in rows]
             result[f"{name}_within_{level}"] = 100 * float(np.mean(inside))
     if 0 < (count := sum(good)) < len(good):
         ranks = rankdata(scores)[good].sum() - count * (count + 1) / 2

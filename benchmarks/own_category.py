@@ -1,7 +1,7 @@
-"""A seventh category, end to end: teapots.
+"""A further category, end to end: teapots.
 
 python benchmarks/own_category.py meshes DIR      # writes DIR/train and DIR/test
-ttacope train both --category teapot DIR/train none --minutes 0.6 --output RUN
+ttacope train both --category teapot DIR/train none --minutes 6 --output RUN
 python benchmarks/own_category.py score DIR RUN   # on scenes of the test meshes
 """
 
@@ -21,7 +21,7 @@ from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import TARGETS
 from ttacope_core.synthesis.shapes.imported import mesh_kind
 
-COUNTS, FRAMES = {"train": 20, "test": 10}, 60
+COUNTS, FRAMES = {"train": 20, "test": 10}, 40
 COLUMNS = ("found", "iou50", "iou75", "5deg5cm", "10deg5cm")
 
 
@@ -54,14 +54,18 @@ def write_meshes(folder: Path) -> None:
 
 def score(folder: Path, run: Path) -> None:
     targets = [*TARGETS, mesh_kind("teapot", folder / "test", "none")]
-    clip = list(render_clip(7, FRAMES, objects=7, clutter=4, scene_frames=1, targets=targets))
+    clip = list(render_clip(7, FRAMES, objects=9, clutter=4, scene_frames=1, targets=targets))
     trained = {kind: str(run / f"{kind}.safetensors") for kind in ("pose", "segmenter")}
     rows = [("weights", "category", *COLUMNS)]
     for name, weights in (("shipped", {}), ("trained", trained)):
-        with Pipeline(Config().updated({"adaptation.enabled": False, "weights": weights})) as model:
+        with Pipeline(
+            Config().updated(
+                {"adaptation.enabled": False, "tracking.enabled": False, "weights": weights}
+            )
+        ) as model:
             poses = [model.process(replace(frame, instances=None)) for frame, _ in clip]
         scores = evaluate([labels for _, labels in clip], poses)["categories"]
-        groups = {"teapot": [scores.pop("teapot")], "the other six": list(scores.values())}
+        groups = {"teapot": [scores.pop("teapot")], "the others": list(scores.values())}
         for group, members in groups.items():
             means = (np.mean([one["recall"][column] for one in members]) for column in COLUMNS)
             rows.append((name, group, *(f"{mean:.0f}" for mean in means)))

@@ -13,6 +13,7 @@ from ttacope_core.compute.devices import pick_device
 from ttacope_core.config import Config
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
+from ttacope_core.geometry.oriented_boxes import box_of
 from ttacope_core.geometry.symmetry import SYMMETRIES
 from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.actions import Poses
@@ -29,7 +30,6 @@ from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.waving import render_waving
-from ttacope_core.tracking.box import box_of
 from ttacope_core.training.refiner.cases import Cases, draw_cases
 from ttacope_core.training.refiner.errors import displaced, errors, spins_freely
 
@@ -96,11 +96,11 @@ def undetected(frame: Frame) -> Frame:
 
 def box(found: ObjectPose) -> np.ndarray:
     found = replace(found, has_handle=found.category == "mug")
-    return box_of(found, found.camera_from_object[:3, :3])
+    return box_of(found)
 
 
 def pose(found: ObjectPose) -> Poses:
-    return poses_of([box(found)])
+    return poses_of(box(found)[None])
 
 
 def symmetry_of(label: ObjectPose) -> torch.Tensor:

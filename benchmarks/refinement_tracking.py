@@ -11,17 +11,17 @@ from scipy.spatial.transform import Rotation
 
 from ttacope_core import Config, Pipeline
 from ttacope_core.geometry.images import Images
+from ttacope_core.geometry.oriented_boxes import CENTRE
 from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.actions import Poses
 from ttacope_core.refinement.appearance import Appearance
 from ttacope_core.refinement.boxes import box_at, poses_of
-from ttacope_core.refinement.follower import expected
 from ttacope_core.refinement.observation import no_masks
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis.clips import Labelled
-from ttacope_core.tracking.track import Track
 
-METHODS = ("Last pose", "ICP", "Refiner")
+METHODS = ("Last pose", "ICP", "Pipeline with the refiner")
+SMOOTHING = 0.2  # of the velocity, per frame
 LOST = np.full(3, np.inf)
 
 
@@ -64,7 +64,7 @@ def _follow(pipeline: Pipeline, clip: list[Labelled]) -> Iterator[list[np.ndarra
         return
     found, appearance, icp = detected[0], Appearance(), tuned(False, 10, 0.02)
     appearance.add(first, found, box(found), 0)
-    track = Track(0, found, box(found), 0)
+    last, step = box(found), np.zeros((4, 3))
     # A can's ends look alike, so its labels take the end that the detection took.
     ends_differ = found.camera_from_object[:3, 2] @ labels[0].camera_from_object[:3, 2] < 0
     flip = Rotation.from_rotvec([np.pi * (ends_differ and found.category == "can"), 0, 0])
@@ -76,10 +76,11 @@ def _follow(pipeline: Pipeline, clip: list[Labelled]) -> Iterator[list[np.ndarra
 
     yield errors(labels[0], *[pose(found)] * len(METHODS))
     for frame, labels in clip[1:]:
-        time, images = (frame.stamp - first.stamp) / 1e9, Images.from_frame(frame, CPU)
-        fit = icp.refine(images, no_masks(1, CPU), appearance.shape(), expected([track], time))
-        track.follow(box_at(fit, found.size), time, True)
+        images, start = Images.from_frame(frame, CPU), poses_of((last + step)[None])
+        fit = box_at(icp.refine(images, no_masks(1, CPU), appearance.shape(), start), found.size)
+        step[CENTRE] += ((fit - last)[CENTRE] - step[CENTRE]) * SMOOTHING
+        last = fit
         same = [one for one in pipeline.process(undetected(frame)) if one.id == found.id]
-        poses = (pose(found), poses_of([track.box]), pose(same[0]) if same else None)
+        poses = (pose(found), poses_of(last[None]), pose(same[0]) if same else None)
         if labels:
             yield errors(labels[0], *poses)

@@ -76,9 +76,11 @@ def milliseconds(action: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
-def timed(owner: Any, name: str, device: torch.device) -> list[float]:
+def timed(
+    owner: Any, name: str, device: torch.device, times: list[float] | None = None
+) -> list[float]:
     """From now on, records how long each call of the method takes, its GPU work included."""
-    method, times = getattr(owner, name), []
+    method, times = getattr(owner, name), [] if times is None else times
 
     @wraps(method)
     def wrapper(*arguments: Any) -> Any:
@@ -112,17 +114,16 @@ def python_row(frames: list[Frame], config: Config, count: int) -> dict[str, str
             run(pipeline, 1)
         adapting = run(pipeline, count)
         row |= {"adapting, mean": np.mean(adapting), "p99": np.percentile(adapting, 99)}
-        resting = config.updated({"adaptation.enabled": False})
-        pipeline.configure(resting.updated({"tracking.follow_masks": "always"}))
+        pipeline.configure(config.updated({"adaptation.enabled": False}))
         pipeline._worker.close()
-        row["following, mean"] = np.mean(run(pipeline, count))
-        pipeline.configure(resting)
         row |= {"step": np.median(steps), "both models": np.median(run(pipeline, count))}
         stages = {
             "segment": timed(pipeline._estimator._segmenter, "segment", device),
-            "poses": timed(pipeline._estimator, "_run", device),
+            "poses": timed(pipeline._estimator, "_sight", device),
             "track": timed(pipeline._tracker, "update", device),
         }
+        for name in ("predict", "find_roll", "associate", "publish"):
+            timed(pipeline._tracker, name, device, stages["track"])
         run(pipeline, calls := count // 3 + 1)
         row |= {name: np.sum(times) / calls for name, times in stages.items()}
         if error := pipeline.status().last_error:

@@ -82,12 +82,12 @@
     # filter.categories: []
 
     # Lowest score reported.
-    # filter.min_score: 0.4
+    # filter.min_score: 0.35
 
     # Nearest object reported, in metres.
     # filter.min_range: 0.1
 
-    # Farthest object reported, in metres.
+    # Farthest object reported, in metres, when it was last seen.
     # filter.max_range: 3.0
 
     # Most objects per frame; the best stay.
@@ -99,10 +99,10 @@
     # Fewest distinct depth pixels on an object that gets a pose.
     # solver.min_depth_samples: 60
 
-    # Follow objects; if off, every frame stands alone.
+    # Track objects; if off, every frame stands alone.
     # tracking.enabled: true
 
-    # Given camera poses, publish a still object's pose fused across views.
+    # Publish a still object's pose fused across frames and views.
     # tracking.fuse: true
 
     # Seconds for which an unseen object keeps its id and name.
@@ -111,10 +111,13 @@
     # Seconds for which a still, hidden object is published.
     # tracking.carry: 0.5
 
-    # When a CPU may carry masks on by optical flow, for up to 0.2 s, in place of segmenting. It is faster, but a frame's estimate then depends on the frames before it.
-    # tracking.follow_masks: adapting
+    # Most seconds between the frames in which a CPU estimates everything; in between, objects that keep still are only checked. 0 estimates every frame.
+    # tracking.keyframe_period: 0.25
 
-    # Follow a track by its shape while the segmenter misses it.
+    # Given camera poses, go on publishing a stable object that is out of sight, until its place is seen empty.
+    # tracking.remember: true
+
+    # Look for a lost track by its shape.
     # refinement.enabled: false
 
     # Seconds after its last detection for which an object is followed.

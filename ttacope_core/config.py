@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 from typing_extensions import Self
@@ -109,9 +110,11 @@ class FilterConfig(Settings):
     categories: tuple[str, ...] = Field(
         default=(), description="Categories to report; empty for all."
     )
-    min_score: float = Field(default=0.4, ge=0, le=1, description="Lowest score reported.")
+    min_score: float = Field(default=0.35, ge=0, le=1, description="Lowest score reported.")
     min_range: float = Field(default=0.1, ge=0, description="Nearest object reported, in metres.")
-    max_range: float = Field(default=3.0, gt=0, description="Farthest object reported, in metres.")
+    max_range: float = Field(
+        default=3.0, gt=0, description="Farthest object reported, in metres, when it was last seen."
+    )
     max_objects: int = Field(
         default=20, ge=1, le=64, description="Most objects per frame; the best stay."
     )
@@ -119,9 +122,12 @@ class FilterConfig(Settings):
     def wants(self, category: str) -> bool:
         return not self.categories or category in self.categories
 
-    def accepts(self, category: str, score: float, distance: float) -> bool:
-        in_range = self.min_range <= distance <= self.max_range
-        return self.wants(category) and in_range and score >= self.min_score
+    def accepts(self, categories: Any, scores: Any, distances: Any) -> Any:
+        """Which objects pass, for NumPy arrays with a row for each."""
+        in_range = (self.min_range <= distances) & (distances <= self.max_range)
+        return (
+            in_range & (scores >= self.min_score) & np.fromiter(map(self.wants, categories), bool)
+        )
 
 
 class SolverConfig(Settings):
@@ -135,11 +141,11 @@ class SolverConfig(Settings):
 
 class TrackingConfig(Settings):
     enabled: bool = Field(
-        default=True, description="Follow objects; if off, every frame stands alone."
+        default=True, description="Track objects; if off, every frame stands alone."
     )
     fuse: bool = Field(
         default=True,
-        description="Given camera poses, publish a still object's pose fused across views.",
+        description="Publish a still object's pose fused across frames and views.",
     )
     max_age: float = Field(
         default=2.0,
@@ -153,17 +159,22 @@ class TrackingConfig(Settings):
         le=60,
         description="Seconds for which a still, hidden object is published.",
     )
-    follow_masks: Literal["adapting", "always", "never"] = Field(
-        default="adapting",
-        description="When a CPU may carry masks on by optical flow, for up to 0.2 s, in place of "
-        "segmenting. It is faster, but a frame's estimate then depends on the frames before it.",
+    keyframe_period: float = Field(
+        default=0.25,
+        ge=0,
+        le=2,
+        description="Most seconds between the frames in which a CPU estimates everything; in "
+        "between, objects that keep still are only checked. 0 estimates every frame.",
+    )
+    remember: bool = Field(
+        default=True,
+        description="Given camera poses, go on publishing a stable object that is out of sight, "
+        "until its place is seen empty.",
     )
 
 
 class RefinementConfig(Settings):
-    enabled: bool = Field(
-        default=False, description="Follow a track by its shape while the segmenter misses it."
-    )
+    enabled: bool = Field(default=False, description="Look for a lost track by its shape.")
     max_unseen: float = Field(
         default=3.0,
         ge=0,

@@ -42,10 +42,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
 }
 
 # Each name's argument to `Config.updated`.
-EXPERIMENTS = {
-    name: {"adaptation": _TTA_COPE | changes, "tracking": {"follow_masks": "never"}}
-    for name, changes in _CHANGES.items()
-}
+EXPERIMENTS = {name: {"adaptation": _TTA_COPE | changes} for name, changes in _CHANGES.items()}
 TABLES = {
     3: ("no-adaptation", "tent", "pl", "pl-f", "tta-cope"),
     4: ("no-adaptation", *_ABLATIONS, "tta-cope"),

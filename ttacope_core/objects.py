@@ -28,10 +28,10 @@ class ObjectPose:
     symmetry: Symmetry = "none"  # about z
     score: float = 1.0
     id: int = 0  # the track's; never reused
-    name: str = ""  # the track's TF frame, such as mug_3; reused after a pause
+    name: str = ""  # the track's TF frame, such as mug_3; reused as late as possible
     inlier_share: float = 1.0
     model: Literal["student", "teacher"] = "teacher"  # whose pose won the ensemble
-    seen: bool = True  # False when carried on from earlier frames
+    seen: bool = True  # this frame's depth confirms it; False when carried on or remembered
     last_seen: int | None = None  # nanoseconds
     has_handle: bool = False  # along +x, which makes the box wider than the body
     views: int = 1  # distinct viewpoints fused into the pose
@@ -41,6 +41,7 @@ class ObjectPose:
     points: np.ndarray = field(  # (N, 3) metres, the depth samples that fit the pose
         default_factory=lambda: np.empty((0, 3), np.float32), repr=False
     )
+    stable: bool = False  # confirmed over several frames and not moving: a gripper may go for it
 
     @property
     def camera_from_object(self) -> np.ndarray:

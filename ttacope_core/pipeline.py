@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from typing_extensions import Self
 
@@ -20,7 +21,10 @@ from ttacope_core.frame import Frame
 from ttacope_core.io.atomic import write_atomically
 from ttacope_core.networks.pose import PoseNet
 from ttacope_core.objects import ObjectPose
-from ttacope_core.refinement.follower import Follower
+from ttacope_core.refinement.recovery import Recovery
+from ttacope_core.tracking.schedule import Plan, Schedule
+from ttacope_core.tracking.seeding import estimate_seeded
+from ttacope_core.tracking.steps import Forecast
 from ttacope_core.tracking.tracker import Tracker
 
 
@@ -34,6 +38,7 @@ class Status:
     rejected_steps: int  # not finite, so not taken
     rollbacks: int  # since the last reset or load
     last_rollback: str  # the guard's reason; empty if there was none
+    odometry_fault: str  # how the camera's poses disagree with its depth; empty if they do not
     last_error: str  # why adaptation or autosaving is failing; empty while all is well
 
 
@@ -50,10 +55,10 @@ class Pipeline:
         self._check(self._config)
         self._fairness_lock, self._lock = threading.Lock(), threading.Lock()
         self._frames, self._closed = 0, False
-        self._tracker, self._worker = Tracker(), Worker(background)
+        self._tracker, self._schedule, self._worker = Tracker(), Schedule(), Worker(background)
         self._autosave: Autosave | None = None
-        self._follower: Follower | None = None
-        self.single_views: list[ObjectPose] = []  # the last frame's objects, before tracking
+        self._recovery: Recovery | None = None
+        self._estimates: Estimates | None = None
         with self._locked(), ExitStack() as on_failure:
             weights = self._config.weights
             self._source = PoseNet.load(weights.pose).using(weights.sparse_backend)
@@ -66,7 +71,7 @@ class Pipeline:
                 if settings.resume and (path := self._autosave.latest()):
                     self._install(Adapter.read(path, self._config, self._estimator.device))
                 self._autosave.start(lambda: self._adapter, settings.period)
-            self._follower = self._follower_for(self._config)
+            self._recovery = self._recovery_for(self._config)
             self._sync_weights()
             on_failure.pop_all()
 
@@ -78,24 +83,38 @@ class Pipeline:
     def categories(self) -> tuple[str, ...]:
         return self._estimator.spec.names
 
+    @property
+    def single_views(self) -> list[ObjectPose]:
+        """The last frame's own estimates, before tracking. Carried objects have none."""
+        return self._estimates.objects if self._estimates else []
+
     def process(self, frame: Frame) -> list[ObjectPose]:
-        """The objects seen in this frame, followed by any that are carried on unseen."""
+        """The objects seen in this frame, followed by any that are known to be there unseen."""
         with self._locked():
-            config = self._config
+            config, tracker, estimator = self._config, self._tracker, self._estimator
             self._sync_weights()
-            estimates = self._estimator.estimate(frame)
-            if config.adaptation.enabled and config.adaptation.update_first:
-                self._learn(estimates, frozenset())
-                self._sync_weights()
-                estimates = self._estimator.estimate(frame)
-            follow = partial(self._follower.update, config.refinement) if self._follower else None
-            tracked = self._tracker.update(frame, estimates.objects, config, follow)
+            forecast = tracker.predict(frame, config)
+            plan = self._schedule.plan(frame, period := self._keyframe_period(frame))
+            estimates = self._estimate(frame, forecast, plan)
+            association = tracker.associate(estimates.sightings, estimates.distinct, plan.carried)
+            seeded = estimate_seeded(
+                partial(estimator.estimate_masks, estimates), association.seeds
+            )
+            update = tracker.update(association, seeded)
+            tracker.compare_mirrored(estimator.estimate_mirrored(estimates, update.mirror))
+            if self._recovery:
+                lost = tracker.located()
+                tracker.relocate(
+                    self._recovery.locate(config.refinement, frame, lost, forecast.now.time)
+                )
+            objects = tracker.publish()
+            self._schedule.update(frame, plan, tracker.located(), period)
+            self._frames, self._estimates = self._frames + 1, estimates
             if config.adaptation.enabled:
-                self._adapter.remember(estimates, tracked.views, config)
+                self._adapter.remember(estimates, update.views, config)
                 if not config.adaptation.update_first:
-                    self._learn(estimates, tracked.circled)
-            self._frames, self.single_views = self._frames + 1, estimates.objects
-            return tracked.objects
+                    self._learn(estimates, update.circled, plan.is_keyframe)
+            return objects
 
     def reset(self) -> None:
         """Goes back to the configured source weights, with a new optimiser."""
@@ -129,14 +148,15 @@ class Pipeline:
             for name, value, _ in config.declarations():
                 if is_start_only(name) and value != present[name]:
                     raise InputError(f"setting '{name}' can only be given at the start")
-            follower = self._follower_for(config)
+            recovery = self._recovery_for(config)
             self._estimator.configure(config)
-            self._config, self._follower = config, follower
+            self._config, self._recovery = config, recovery
+            self._schedule.reset()
 
     def forget_tracks(self) -> None:
-        """For when the next frame does not follow the last, though its stamp is later."""
+        """Ends all tracks, the remembered ones too."""
         with self._locked():
-            self._tracker.forget()
+            self._reset_stages()
 
     def status(self) -> Status:
         """Never waits for a frame or a step."""
@@ -147,7 +167,8 @@ class Pipeline:
             device=str(self._estimator.device),
             adapting=enabled and not self._worker.error,
             frames=self._frames,
-            tracks=len(self._tracker.tracks),
+            tracks=int(np.count_nonzero(self._tracker.tracks["id"])),
+            odometry_fault=self._tracker.odometry.fault,
             last_error="; ".join(filter(None, errors)),
             **asdict(self._adapter.progress),
         )
@@ -175,10 +196,10 @@ class Pipeline:
         if config.autosave.resume and not config.autosave.directory:
             raise InputError("setting 'autosave.resume' needs an 'autosave.directory'")
 
-    def _follower_for(self, config: Config) -> Follower | None:
+    def _recovery_for(self, config: Config) -> Recovery | None:
         if not config.refinement.enabled:
             return None
-        return self._follower or Follower(config, self._estimator.spec, self._estimator.device)
+        return self._recovery or Recovery(config, self._estimator.spec, self._estimator.device)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -193,13 +214,53 @@ class Pipeline:
         finally:
             self._lock.release()
 
-    def _learn(self, estimates: Estimates, circled: frozenset[int]) -> None:
-        if work := self._adapter.plan(estimates, circled, self._config, self._worker.idle):
+    def _keyframe_period(self, frame: Frame) -> float:
+        """0 where all is estimated: on a GPU, with given masks, or if the frame stands alone."""
+        config = self._config
+        is_plain = (
+            config.tracking.enabled
+            and frame.instances is None
+            and not config.adaptation.update_first
+        )
+        return config.tracking.keyframe_period * (is_plain and self._estimator.device.type == "cpu")
+
+    def _estimate(self, frame: Frame, forecast: Forecast, plan: Plan) -> Estimates:
+        """Estimates again if the first look shows that the camera is rolled, or is learned from."""
+        if not plan.segments:
+            return self._estimator.without_masks(frame, forecast.roll)
+        estimates = self._estimator.estimate(frame, forecast.expected, forecast.roll, plan.skipped)
+        if not plan.is_keyframe:
+            return estimates
+        roll = self._tracker.find_roll(estimates.sightings[estimates.distinct])
+        if roll != forecast.roll:
+            estimates = self._estimator.estimate(frame, forecast.expected, roll)
+        if self._config.adaptation.enabled and self._config.adaptation.update_first:
+            self._learn(estimates, frozenset())
+            self._sync_weights()
+            estimates = self._estimator.estimate(frame, forecast.expected, roll)
+        return estimates
+
+    def _reset_stages(self) -> None:
+        """Clears all that earlier frames have left, but for what was learned."""
+        self._estimates = None
+        self._tracker.reset()
+        self._schedule.reset()
+        if self._recovery:
+            self._recovery.reset()
+
+    def _learn(
+        self, estimates: Estimates, circled: frozenset[int], is_keyframe: bool = True
+    ) -> None:
+        """A step that is due waits for a frame in which everything was estimated."""
+        if work := self._adapter.plan(
+            estimates, circled, self._config, is_keyframe and self._worker.idle
+        ):
             self._worker.start(work, self._config.adaptation.max_duty)
 
     def _sync_weights(self) -> None:
         if self._adapter.sync_weights(self._estimator, wait=not self._background):
             self._tracker.restart()
+            self._schedule.reset()
             if self._autosave:
                 self._autosave.save_soon()
 
@@ -219,7 +280,11 @@ class Pipeline:
         estimator = self._estimator
         if adapter.spec != estimator.spec:
             estimator = Estimator(self._config, adapter.source)
-            self._tracker.forget()
+            self._reset_stages()
         adapter.sync_weights(estimator, wait=True)
         self._estimator, self._adapter = estimator, adapter
         self._tracker.restart()
+        self._schedule.reset()
+        self._worker.error = ""
+        if self._recovery:
+            self._recovery.reset()

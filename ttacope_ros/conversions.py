@@ -90,6 +90,7 @@ def _object(header: Header, item: ObjectPose) -> msg.ObjectPose:
         model=item.model,
         views=int(item.views),
         seen=bool(item.seen),
+        stable=bool(item.stable),
         last_seen=header.stamp if item.last_seen is None else to_time(item.last_seen),
     )
     if body := item.body:

@@ -7,8 +7,9 @@ from builtin_interfaces.msg import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ttacope_core.geometry.pinhole import CORNERS
 from ttacope_core.objects import ObjectPose
-from ttacope_core.visualization.drawing import AXIS_COLORS, CORNERS, EDGES, color_of
+from ttacope_core.visualization.drawing import AXIS_COLORS, EDGES, color_of
 from ttacope_ros.conversions import to_point, to_pose
 
 LINE_WIDTH, TEXT_HEIGHT = 0.003, 0.025

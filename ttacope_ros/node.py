@@ -177,6 +177,8 @@ class TtacopeNode(LifecycleNode):
         model = asdict(self._pipeline.status()) if self._pipeline else {}
         if error := model.get("last_error") or self._setup_error:
             self._health.warn(error)
+        if fault := model.get("odometry_fault"):
+            self._health.warn(fault)
         if model.get("rollbacks", 0) > self._rollbacks:
             self._health.warn(f"adaptation was rolled back: {model['last_rollback']}")
         self._rollbacks = model.get("rollbacks", 0)

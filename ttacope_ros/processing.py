@@ -1,8 +1,10 @@
 """The path of one capture: decode, place in TF, estimate, publish."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +32,7 @@ class Processor:
     ) -> None:
         self._pipeline, self._transforms, self._outputs = pipeline, transforms, outputs
         self._health, self._settings = health, settings
+        self._missed_stamp: int | None = None  # of the last frame, if TF did not place it
         self._tracked_in: tuple[int, str, str] | None = None
 
     def __call__(self, capture: Capture) -> None:
@@ -72,11 +75,18 @@ class Processor:
 
     def _placed(self, frame: Frame, stamp: int, config: NodeConfig) -> Frame:
         """The camera's motion helps tracking and adaptation, but poses are right without it."""
+        lookup = partial(self._transforms.lookup, config.fixed_frame, frame.frame_id)
         try:
-            world_from_camera = self._transforms.lookup(
-                config.fixed_frame, frame.frame_id, stamp, config.tf.timeout
-            )
+            # Waiting for TF that never comes would slow every frame. So after a miss, a frame
+            # waits only once TF has caught up with the frame before it.
+            with contextlib.suppress(InputError):
+                if self._missed_stamp is not None:
+                    lookup(self._missed_stamp, 0)
+                    self._missed_stamp = None
+            world_from_camera = lookup(stamp, config.tf.timeout * (self._missed_stamp is None))
         except InputError as error:
+            self._missed_stamp = stamp
             self._health.warn(f"going on without fixed_frame: {error}")
             return frame
+        self._missed_stamp = None
         return replace(frame, world_from_camera=world_from_camera)

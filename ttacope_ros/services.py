@@ -1,4 +1,4 @@
-"""Reset, save, load and switch adaptation. An answer comes once the work is done, or has failed."""
+"""The node's services. An answer comes once the work is done, or has failed."""
 
 import gc
 import traceback
@@ -21,6 +21,7 @@ class Services:
     ) -> None:
         self._node, self._store, self._pipeline = node, store, pipeline
         self._offer(Trigger, "~/reset", self._reset)
+        self._offer(Trigger, "~/forget", self._forget)
         self._offer(SaveCheckpoint, "~/save", self._save)
         self._offer(LoadCheckpoint, "~/load", self._load)
         self._offer(SetBool, "~/set_adaptation", self._set_adaptation)
@@ -46,6 +47,10 @@ class Services:
     def _reset(self, request: Trigger.Request) -> str:
         self._pipeline().reset()
         return "back at the source weights"
+
+    def _forget(self, request: Trigger.Request) -> str:
+        self._pipeline().forget_tracks()
+        return "all tracks have ended"
 
     def _save(self, request: SaveCheckpoint.Request) -> str:
         return f"saved {self._store.save(self._pipeline(), request.name, request.overwrite)}"

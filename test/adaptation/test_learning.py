@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from ttacope_core import Config
-from ttacope_core.adaptation import repeats
+from ttacope_core.adaptation import duplicate_views
 from ttacope_core.adaptation.learner import Learner
 from ttacope_core.adaptation.objectives import AdaptationBatch, loss_of
 from ttacope_core.estimation.estimator import Estimator
@@ -83,13 +83,13 @@ def test_padding_does_not_change_the_loss(source, batch):
 
 def test_a_stare_and_garbage_depth_teach_nothing(pipeline, frames):
     live, random = pipeline({"filter.categories": ["can"]}), np.random.default_rng(0)
-    for index in range(repeats.MAX_REPEATS + 3):
+    for index in range(duplicate_views.MAX_REPEATS + 3):
         noise = random.normal(1, 0.001, frames[0].depth.shape)
         live.process(replace(frames[0], depth=frames[0].depth * noise, stamp=index * 10**8))
-    assert live.status().steps == repeats.MAX_REPEATS
+    assert live.status().steps == duplicate_views.MAX_REPEATS
     for frame in frames[10:14]:
         live.process(replace(frame, depth=random.uniform(0.2, 2, frame.depth.shape)))
-    assert live.status().steps == repeats.MAX_REPEATS
+    assert live.status().steps == duplicate_views.MAX_REPEATS
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_graphs_in_half_precision_agree_with_the_plain_cpu_path(frames, given):
             metres.append(np.linalg.norm(twin.position - one.position))
             cosine = abs(twin.orientation @ one.orientation)
             degrees.append(2 * np.degrees(np.arccos(min(cosine, 1))))
-    assert fast._locate.enabled and max(counts) > FEW
+    assert fast._locate.graph.enabled and max(counts) > FEW
     assert np.percentile(degrees, 90) < 1 and np.percentile(metres, 90) < 0.001
 
 

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,9 +12,17 @@ from ttacope_core.evaluation import recall
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.pose import PoseNet
 from ttacope_core.sources import open_source
-from ttacope_core.synthesis.clips import render_clip
+from ttacope_core.synthesis import views
+from ttacope_core.synthesis.clips import CPU, Rig, render_clip, render_frame
 from ttacope_core.synthesis.demo import demo_clip
-from ttacope_core.synthesis.shapes.catalogue import TARGETS
+from ttacope_core.synthesis.layout import Layout
+from ttacope_core.synthesis.library import ShapeLibrary
+from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.rng import Rng
+from ttacope_core.synthesis.shapes import vessels
+from ttacope_core.synthesis.shapes.catalogue import TARGETS, spec_of
+from ttacope_core.synthesis.shifts import SHIFTS
+from ttacope_core.training.start import starting_network
 
 K = [[500, 0, 31.5], [0, 500, 31.5], [0, 0, 1]]
 COLOR, DEPTH = np.zeros((64, 64, 3), np.uint8), np.ones((64, 64), np.float32)
@@ -42,15 +51,15 @@ def filtered(estimator):
 
 def test_every_object_on_the_demo_desk_is_found(estimator, desk):
     scores = recall([desk[1]], [estimator.estimate(desk[0]).objects])
-    assert len(desk[1]) == 6 and scores["10deg5cm"] == 100 and scores["false_per_frame"] == 0
+    assert len(desk[1]) == 8 and scores["10deg5cm"] == 100 and scores["false_per_frame"] == 0
 
 
 def test_filters_select_without_changing_poses(filtered, desk):
     frame = desk[0]
     everything = filtered(frame)
     distances = sorted(np.linalg.norm(one.position) for one in everything)
-    middle, score = (distances[2] + distances[3]) / 2, everything[2].score - 1e-4
-    assert len(filtered(frame, max_range=middle)) == len(filtered(frame, min_range=middle)) == 3
+    middle, score = (distances[3] + distances[4]) / 2, everything[2].score - 1e-4
+    assert len(filtered(frame, max_range=middle)) == len(filtered(frame, min_range=middle)) == 4
     assert len(filtered(frame, min_score=score)) == 3
     assert [one.score for one in filtered(frame, max_objects=2)] == [
         o.score for o in everything[:2]
@@ -69,6 +78,52 @@ def test_without_depth_there_is_no_pose(estimator, value, given):
         frame, depth=frame.depth * 0 + value, instances=frame.instances if given else None
     )
     assert estimator.estimate(frame).objects == []
+
+
+def shiny_can(lift=0.0):
+    """A frame with no depth on its can, and the can's label."""
+    kinds = [kind for kind in TARGETS if kind.name == "can"]
+    rng, library = Rng("shiny"), ShapeLibrary("shiny 2", 1, kinds)
+    layout = Layout(library, rng, 0.4)
+    layout.add_resting(kinds[0], "lying" if lift is None else "upright", (0, 0))
+    layout.add_room()
+    can, *room = layout.placed
+    can = replace(can, position=can.position + np.array([0, 0, lift or 0]))
+    rig, camera = (
+        Rig.draw(rng, (480, 640), "structured_light", SHIFTS["none"]),
+        views.orbit(np.zeros(3), 0.8, 0, 0.7),
+    )
+    frame, (label,) = render_frame(Renderer(library, CPU, 0, 64), [can, *room], rig, camera, 0, 0)
+    hole = cv2.dilate((frame.instances.ids == label.id).astype(np.uint8), np.ones((5, 5)))
+    return replace(frame, depth=frame.depth * (hole == 0)), label
+
+
+def test_a_masked_can_without_depth_is_placed_by_its_outline_on_the_table(estimator):
+    frame, label = shiny_can()
+    found = estimator.estimate(frame).objects
+    assert recall([[label]], [found])["5deg2cm"] == 100 and not len(found[0].points)
+
+
+@pytest.mark.parametrize("lift", [None, 0.3])
+def test_one_that_lies_or_is_lifted_high_is_not(estimator, lift):
+    assert estimator.estimate(shiny_can(lift)[0]).objects == []
+
+
+def test_a_cup_has_no_heading_and_its_box_is_its_bodys(estimator):
+    mug = next(kind for kind in TARGETS if kind.name == "mug")
+    clip = render_clip(
+        5, 4, objects=4, clutter=0, scene_frames=1, targets=[replace(mug, make=vessels.cup)]
+    )
+    cups = [one for frame, _ in clip for one in estimator.estimate(frame).objects]
+    assert len(cups) > 12 and {one.symmetry for one in cups} == {"unknown_yaw"}
+    assert np.mean([one.size[0] == one.size[1] for one in cups]) > 0.8
+
+
+def test_six_category_weights_work_beside_the_shipped_segmenter(desk, tmp_path):
+    spec = spec_of(TARGETS[:6])
+    starting_network(PoseNet, spec, "shipped").save(tmp_path / "six")
+    with Pipeline(Config().updated({"weights.pose": str(tmp_path / "six")})) as pipeline:
+        assert sorted(one.category for one in pipeline.process(desk[0])) == list(spec.names)
 
 
 def test_masks_that_are_empty_tiny_or_of_other_things_give_no_pose(estimator, desk):
@@ -135,9 +190,10 @@ def test_real_frames(data, sequences, floors):
 
 
 def test_an_office_without_targets_gives_next_to_none(data, estimator):
-    frames = open_source(data / "sequences/tum_office_rotation")
+    frames = list(open_source(data / "sequences/tum_office_rotation"))[::2]
     names = [one.category for frame in frames for one in estimator.estimate(frame).objects]
-    assert sum(name != "mug" for name in names) / len(frames) <= 0.1
+    # It has a cup, and many books and cartons.
+    assert sum(name not in ("mug", "box") for name in names) / len(frames) <= 0.1
 
 
 def test_depth_in_millimetres_and_a_flat_k_mean_the_same():

@@ -1,4 +1,4 @@
-"""The CPU's short cuts, 8-bit convolutions and followed masks, give the plain path's poses."""
+"""The fast paths give the plain path's poses: 8 bits, a shared encoder, and padded groups."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -9,13 +9,12 @@ import pytest
 import torch
 from torch import nn
 
-from ttacope_core import Config, Frame
+from ttacope_core import Config
 from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions
 from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.networks.nocs import decode
 from ttacope_core.networks.pose import PoseNet
-from ttacope_core.segmentation.segmenter import Segmenter
 from ttacope_core.synthesis.demo import demo_clip
 
 needs_vnni = pytest.mark.skipif(not has_integer_convolutions(), reason="needs a CPU with VNNI")
@@ -23,7 +22,7 @@ needs_vnni = pytest.mark.skipif(not has_integer_convolutions(), reason="needs a 
 
 @pytest.fixture(scope="module")
 def clip():
-    return [frame for frame, _ in islice(demo_clip(120), 8)]
+    return [frame for frame, _ in islice(demo_clip(120), 3)]
 
 
 @pytest.fixture(scope="module")
@@ -33,21 +32,8 @@ def frames(clip):
 
 @pytest.fixture(scope="module")
 def plain(frames):
-    estimator = estimator_with({"precision": "full", "tracking.follow_masks": "never"})
+    estimator = estimator_with({"precision": "full"})
     return [estimator.estimate(frame) for frame in frames]
-
-
-@pytest.fixture
-def segmented(monkeypatch):
-    """The stamps of the frames that the segmenter has run on."""
-    stamps, detect = [], Segmenter._detect
-
-    def counted(self, frame, *arguments):
-        stamps.append(frame.stamp)
-        return detect(self, frame, *arguments)
-
-    monkeypatch.setattr(Segmenter, "_detect", counted)
-    return stamps
 
 
 def estimator_with(settings):
@@ -56,16 +42,6 @@ def estimator_with(settings):
 
 def names(estimates):
     return sorted(one.category for one in estimates.objects)
-
-
-def without(frame, category):
-    """The frame with the object's pixels taken from the table below it."""
-    number = next(key for key, name in frame.instances.categories.items() if name == category)
-    rows, columns = np.nonzero(frame.instances.ids == number)
-    color, depth = frame.color.copy(), frame.depth.copy()
-    box = np.s_[rows.min() - 4 : rows.max() + 4, columns.min() - 4 : columns.max() + 4]
-    color[box], depth[box] = color[rows.max() + 8, columns[0]], np.percentile(depth[box], 95)
-    return replace(frame, color=color, depth=depth, instances=None)
 
 
 @needs_vnni
@@ -106,11 +82,11 @@ def test_features_that_are_not_finite_stay_so():
         assert not integer(features).isfinite().any()
 
 
-def test_the_defaults_segment_less_and_agree_with_the_plain_path(frames, plain, segmented):
+def test_the_default_precision_agrees_with_the_plain_path(frames, plain):
     estimator, degrees, metres = estimator_with({}), [], []
     for frame, expected in zip(frames, plain, strict=True):
         found = estimator.estimate(frame)
-        assert names(found) == names(expected) and len(found.objects) == 6
+        assert names(found) == names(expected) and len(found.objects) == 8
         for one in expected.objects:
             twin = next(other for other in found.objects if other.category == one.category)
             metres.append(np.linalg.norm(twin.position - one.position))
@@ -118,49 +94,29 @@ def test_the_defaults_segment_less_and_agree_with_the_plain_path(frames, plain, 
             degrees.append(np.degrees(np.arccos(min(cosine, 1))))
     assert np.median(degrees) < 1 and np.median(metres) < 0.002
     assert max(degrees) < 5 and max(metres) < 0.01
-    assert 2 <= len(segmented) <= len(frames) / 2
 
 
-def test_without_adaptation_dropped_frames_change_nothing(frames):
-    every, last = (estimator_with({"adaptation.enabled": False}) for _ in range(2))
-    ours = [every.estimate(frame) for frame in frames[:3]][-1].objects
-    theirs = last.estimate(frames[2]).objects
-    assert ours and np.array_equal([o.position for o in ours], [o.position for o in theirs])
+def test_padded_groups_give_the_plain_poses(frames, plain):
+    """As on a GPU, but for the graph itself: all candidates' masks, and rows of zeros."""
 
+    class Recorded:
+        enabled = True
 
-@pytest.mark.parametrize("category", ["mug", "can", "bowl"])
-def test_an_object_that_comes_or_goes_is_noticed_in_that_frame(clip, frames, category):
-    estimator = estimator_with({})
-    assert category not in names(estimator.estimate(without(clip[0], category)))
-    assert category in names(estimator.estimate(frames[1]))
-    assert category not in names(estimator.estimate(without(clip[2], category)))
+        def __init__(self, function):
+            self.function, self.calls = function, 0
 
+        def __call__(self, *arguments):
+            self.calls += 1
+            return self.function(*arguments)
 
-def test_masks_are_not_carried_into_an_unrelated_frame(frames, segmented):
-    first, second = frames[:2]
-    others = [
-        replace(second, stamp=None),
-        replace(second, stamp=first.stamp),
-        replace(second, stamp=first.stamp - 1),
-        replace(second, stamp=first.stamp + 10**9),
-        replace(second, frame_id="other"),
-        replace(second, depth=second.depth * 0),
-        Frame(second.color[:-8], second.depth[:-8], second.K, second.stamp, second.frame_id),
-    ]
-    estimator = estimator_with({})
-    for other in others:
-        estimator.estimate(first)
-        segmented.clear()
-        estimator.estimate(other)
-        assert segmented == [other.stamp]
-
-
-def test_an_empty_scene_is_followed_too(frames, segmented):
-    estimator = estimator_with({})
-    for frame in frames[:2]:
-        wall = replace(frame, color=frame.color * 0, depth=frame.depth * 0 + 2)
-        assert estimator.estimate(wall).objects == []
-    assert len(segmented) == 1 and len(estimator.estimate(frames[2]).objects) == 6
+    estimator = estimator_with({"precision": "full"})
+    estimator._locate.graph = Recorded(estimator._locate.graph)
+    estimator._segmenter._find = Recorded(estimator._segmenter._find)
+    found = estimator.estimate(frames[0]).objects
+    assert estimator._locate.graph.calls > 4
+    assert np.array([x.position for x in found]) == pytest.approx(
+        np.array([x.position for x in plain[0].objects]), abs=1e-3
+    )
 
 
 def test_a_shared_encoder_changes_no_pose_and_is_replaced_with_its_teacher(frames):

@@ -117,7 +117,7 @@ def test_suppression_in_fixed_shapes_is_greedy_nms(seed):
     generator = torch.Generator().manual_seed(seed)
     corners, sides, scores = (torch.rand(60, n, generator=generator) for n in (2, 2, 1))
     all_boxes = torch.cat([corners * 150, corners * 150 + 40 + sides * 30], 1)
-    kept, rows = boxes.best_distinct(all_boxes[None], scores.T, 0.5, 60)
+    kept, rows = boxes.nms(all_boxes[None], scores.T, 0.5, 60)
     assert torch.equal(rows[kept > 0], torchvision.ops.nms(all_boxes, scores[:, 0], 0.5))
     targets = all_boxes.flip(0)
     assert torch.allclose(

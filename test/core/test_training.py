@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 import trimesh
@@ -20,6 +21,7 @@ from ttacope_core.synthesis.clips import CPU, render_clip
 from ttacope_core.synthesis.demo import demo_clip
 from ttacope_core.synthesis.library import ShapeLibrary
 from ttacope_core.synthesis.renderer import Renderer
+from ttacope_core.synthesis.shapes.described import Description
 from ttacope_core.training.augment import imperfect_masks
 from ttacope_core.training.pose_labels import facing_frame, pose_labels
 from ttacope_core.training.pose_loss import PoseObjective
@@ -61,11 +63,11 @@ def test_the_shipped_network_predicts_what_training_labels(synthetic):
     assert apart[(batch.truth.label > 0) & (crops.depth_samples > 300)].median() < 0.04
 
 
-@pytest.mark.parametrize("network_type", [NocsNet, MaskRcnn])
+@pytest.mark.parametrize("network_type", [PoseNet, MaskRcnn])
 def test_the_losses_teach_a_random_network(synthetic, network_type):
     torch.manual_seed(0)
     network = starting_network(network_type, synthetic.library.spec, "random")
-    if network_type is NocsNet:
+    if network_type is PoseNet:
         objective, batch = PoseObjective(network), next(synthetic.closeups(4, "fit"))
     else:
         objective, batch = SegmenterObjective(network), next(synthetic.scenes(1, "fit 1"))
@@ -125,6 +127,18 @@ def test_both_networks_train_on_a_frame_folder(tmp_path):
         events = EventAccumulator(str(tmp_path / "tensorboard" / network_type.KIND)).Reload()
         # The shipped weights fit these labels already, which they would not if those were wrong.
         assert 0 < events.Scalars(f"loss/{term}")[0].value < {"nocs": 3, "mask": 0.8}[term]
+
+
+def test_labelled_frames_may_bring_a_new_category(tmp_path):
+    jar = Description(name="jar", radii=[1, 1, 0.7], width=[0.08], height=[0.12]).kind()
+    write_folder(tmp_path / "frames", render_clip(0, 1, objects=2, size=(240, 320), targets=[jar]))
+    assert train("both", tmp_path, "--data", tmp_path / "frames", "--steps", 2) == 0
+    for network_type in (PoseNet, MaskRcnn):
+        *known, new = network_type.load(
+            tmp_path / f"{network_type.KIND}.safetensors"
+        ).spec.categories
+        assert len(known) == 8 and (new.name, new.symmetries) == ("jar", ("continuous",))
+        assert new.diagonals[0] < np.linalg.norm([0.08, 0.08, 0.12]) < new.diagonals[1]
 
 
 def test_the_pose_network_trains_on_camera_and_real(tmp_path, data):

@@ -142,7 +142,7 @@ def test_a_terminated_run_leaves_earlier_outputs_alone(tmp_path):
     (tmp_path / "poses").write_text("earlier")
     arguments = [*COMMAND, "run", "frames", "-o", "poses"]
     with subprocess.Popen(arguments, cwd=tmp_path, env=ENVIRONMENT, stderr=subprocess.PIPE) as run:
-        while run.poll() is None and not any(tmp_path.glob(".ttacope-*")):
+        while run.poll() is None and not any(tmp_path.glob(".*.partial*")):
             time.sleep(0.01)
         run.send_signal(signal.SIGTERM)
         assert b"Traceback" not in run.communicate()[1]
@@ -313,6 +313,7 @@ def test_eval_reads_what_the_node_recorded(ttacope, tmp_path, kind):
                 "teacher",
                 1,
                 True,
+                False,
                 header.stamp,
                 False,
                 point,

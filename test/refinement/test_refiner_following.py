@@ -1,9 +1,8 @@
-"""The pipeline with `refinement.enabled`, on objects that the segmenter sees once."""
+"""The refiner in the pipeline, on objects that are detected once and that seeding has lost."""
 
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -11,11 +10,11 @@ import trimesh
 
 from ttacope_core import Config, Pipeline
 from ttacope_core.errors import InputError
+from ttacope_core.estimation.sightings import sightings_of
 from ttacope_core.evaluation import recall
 from ttacope_core.frame import Instances
 from ttacope_core.networks.pose import PoseNet
 from ttacope_core.networks.weights import SHIPPED
-from ttacope_core.refinement.follower import Follower
 from ttacope_core.refinement.meshes import model_for, read_models
 from ttacope_core.sources import open_source
 from ttacope_core.synthesis import views
@@ -27,7 +26,7 @@ from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import TARGETS
 from ttacope_core.synthesis.shifts import SHIFTS
 from ttacope_core.synthesis.waving import render_waving
-from ttacope_core.tracking.tracker import Tracker
+from ttacope_core.tracking import tracker
 
 CAMERA = next(kind for kind in TARGETS if kind.name == "camera")
 SIZE = (240, 320)
@@ -38,6 +37,11 @@ ON = Config(device="cpu").updated({"adaptation.enabled": False, "refinement.enab
 def shared_pipeline():
     with Pipeline(ON) as pipeline:
         yield pipeline
+
+
+@pytest.fixture(autouse=True)
+def without_seeding(monkeypatch):
+    monkeypatch.setattr(tracker, "MAX_SEEDS", 0)
 
 
 @pytest.fixture
@@ -111,14 +115,17 @@ def test_it_can_be_switched_while_running_and_leaves_detections_alone(pipeline, 
 
 
 @pytest.mark.parametrize("sightings", [False, True])
-def test_a_poor_detection_is_corrected_on_request(pipeline, waving, sightings):
-    config = ON.updated({"refinement.sightings": sightings})
-    follow = partial(Follower(config, PoseNet.load().spec, CPU).update, config.refinement)
-    tracker = Tracker()
-    for (frame, _), error in zip(waving, (0.0, 0.03), strict=False):
-        (found,) = pipeline.process(frame)
-        poor = replace(found, position=found.position + np.eye(3)[0] * error)
-        (published,) = tracker.update(frame, [poor], config, follow).objects
+def test_a_poor_detection_is_corrected_on_request(pipeline, waving, sightings, monkeypatch):
+    def shifted(*arguments):
+        found = sightings_of(*arguments)
+        found["box"][:, 0, 0] += 0.03
+        return found
+
+    pipeline.configure(ON.updated({"refinement.sightings": sightings}))
+    found = pipeline.process(replace(waving[1][0], stamp=None))[0]
+    pipeline.process(waving[0][0])
+    monkeypatch.setattr("ttacope_core.estimation.estimator.sightings_of", shifted)
+    (published,) = pipeline.process(waving[1][0])
     assert published.seen
     assert (np.linalg.norm(published.position - found.position) < 0.015) == sightings
 
@@ -185,6 +192,6 @@ def test_other_weights_are_refused():
 def test_the_runtime_imports_no_training():
     code = "import sys, ttacope_core.pipeline; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "ttacope_core.refinement.follower" in modules
+    assert "ttacope_core.refinement.recovery" in modules
     banned = ("torchrl", "trimesh", *(f"ttacope_core.{x}" for x in ("training", "synthesis")))
     assert not [name for name in modules if name.startswith(banned)]

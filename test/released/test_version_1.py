@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from safetensors.torch import load_file, save_file
 
 from ttacope_core import Config, Pipeline
@@ -20,6 +21,7 @@ from ttacope_core.io.pose_file import read_poses
 from ttacope_core.networks.pose import PoseNet
 from ttacope_core.refinement.policy import Policy
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
+from ttacope_core.sources.bags.definitions import DEFINITIONS, OBJECTS
 from ttacope_ros.settings import AllSettings
 
 V1 = Path(__file__).parent / "v1"
@@ -105,3 +107,24 @@ def test_every_command_keeps_its_options(command, capsys):
         build_parser().parse_args([command, "--help"])
     shown = capsys.readouterr().out.replace(",", " ").split()
     assert set(INTERFACE["commands"][command].split()) <= set(shown)
+
+
+def test_a_recorded_message_without_stable_decodes_with_the_built_in_definition():
+    def store(definition):
+        types = get_typestore(Stores.ROS2_HUMBLE)
+        types.register(get_types_from_msg(definition, OBJECTS))
+        return types
+
+    old, new = store(DEFINITIONS[OBJECTS].replace("bool stable\n", "")), store(DEFINITIONS[OBJECTS])
+
+    def make(name, *fields):
+        return old.types[name.replace("/", "/msg/")](*fields)
+
+    time, point = make("builtin_interfaces/Time", 7, 8), make("geometry_msgs/Point", 1, 2, 3)
+    pose = make("geometry_msgs/Pose", point, make("geometry_msgs/Quaternion", 0, 0, 0, 1))
+    size = make("geometry_msgs/Vector3", 1, 1, 1)
+    fields = (1, "mug_1", "mug", 0.9, pose, np.zeros(36), size, "none", 1, "teacher", 2, True)
+    item = make("ttacope/ObjectPose", *fields, time, True, point, 0.04)
+    message = make("ttacope/ObjectPoseArray", make("std_msgs/Header", time, "camera"), [item] * 2)
+    found = new.deserialize_cdr(old.serialize_cdr(message, OBJECTS), OBJECTS).objects[1]
+    assert (found.stable, found.last_seen.nanosec, found.body_radius) == (False, 8, 0.04)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import qos_profile_sensor_data
-from rig import SECOND, documented_example, header, messages, poses
+from rig import SECOND, SHARE, documented_example, header, messages, poses
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ttacope_core.sources.messages import stamp_of
@@ -122,6 +122,15 @@ def test_stamps_pair_within_the_skew_and_are_named_beyond_it(node, frame):
     assert status["processed"] == before["processed"]
     with node.having({"input.max_skew": 0.06}):
         assert node.ask(*skewed(50)).objects
+
+
+def test_a_copy_of_the_parameter_file_starts_the_node_with_its_owners_change(rig):
+    text = (SHARE / "config/ttacope.yaml").read_text(encoding="utf-8")
+    (copy := rig.folder / "mine.yaml").write_text(
+        text.replace("# filter.max_objects: 20", "filter.max_objects: 3")
+    )
+    rig.start({"autostart": False}, ["--params-file", copy])
+    assert rig.get("filter.max_objects") == 3
 
 
 def test_output_goes_on_with_new_tracks_when_time_jumps_back(node, frame):

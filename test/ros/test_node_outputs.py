@@ -7,6 +7,7 @@ from geometry_msgs.msg import PoseStamped
 from rig import SECOND, documented_example, header, matrix, messages, poses, xyz
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image, PointCloud2
+from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
@@ -182,6 +183,38 @@ def test_with_a_fixed_frame_unseen_objects_stay_put_while_the_camera_moves(node,
     assert [(o.id, o.seen) for o in after.objects] == [(o.id, False) for o in before.objects]
     assert moved @ poses(after) == pytest.approx(poses(before), abs=1e-3)
     assert not node.received(heard["detections"], stamp + TENTH).detections
+
+
+def test_remembered_objects_keep_their_frames_until_they_are_forgotten(node, heard, frame):
+    stamp = node.fresh_stamp()
+
+    def see(frame, at, pose):
+        node.place("base", pose, at)
+        return node.see(frame, at).objects
+
+    with node.having({"fixed_frame": "base"}):
+        for step in range(4):
+            before = see(frame, stamp + step * TENTH, np.eye(4))
+        away = see(blank(frame), stamp + 600 * SECOND, turned(180, [5, 0, 0]))
+        frames = {t.child_frame_id for t in transforms_at(node, heard, stamp + 600 * SECOND)}
+        assert node.call(Trigger, "forget").success
+        assert not see(blank(frame), stamp + 601 * SECOND, turned(180, [5, 0, 0]))
+    assert all(o.stable for o in before) and not any(o.seen for o in away)
+    assert {o.tf_frame for o in before} == {o.tf_frame for o in away} == frames
+
+
+def test_a_fixed_frame_that_tf_lacks_is_not_waited_for_again(node, frame):
+    """While one frame waited, the next would be dropped for the one after it."""
+    stamp, frame = node.fresh_stamp(), blank(frame)
+    with node.having({"fixed_frame": "nowhere", "tf.timeout": 0.1}):
+        node.see(frame, stamp)
+        assert node.set({"tf.timeout": 5.0}).successful
+        for step in range(1, 4):
+            node.send(*messages(frame, stamp + step * TENTH))
+            node.status()
+        node.received(node.answers, stamp + 3 * TENTH)
+        node.complaint("going on without fixed_frame", meanwhile=lambda: node.see(frame))
+    assert {stamp + step * TENTH for step in range(4)} <= set(map(stamp_of, node.answers))
 
 
 def test_the_grasp_example_closes_on_the_cup_from_opposite_the_handle(rig):

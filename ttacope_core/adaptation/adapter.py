@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor
 from typing_extensions import Self
 
@@ -22,15 +24,15 @@ from ttacope_core.compute.streams import SideStream
 from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimates, Estimator
+from ttacope_core.estimation.score import OBJECTNESS
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.networks.pose import PoseNet
-from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.fusion import View
 
 KIND = "checkpoint"
-MIN_CERTAINTY = 0.6  # that a thing is an object at all: its score without the inlier share
+MIN_CERTAINTY = 0.6  # that a thing is an object at all
 MIN_INLIER_SHARE = 0.75  # of an object that is to label itself from one view
 MAX_OBJECTS = 8  # of one frame, in a step or a check
 
@@ -47,9 +49,11 @@ class Progress:
     last_rollback: str = ""
 
 
-def _is_certain(found: ObjectPose) -> bool:
-    """Learning a false detection would make it fit better, and so score higher."""
-    return found.score >= MIN_CERTAINTY * found.inlier_share
+def _certain(estimates: Estimates) -> list[int]:
+    """Places in `estimates.rows`. Learning a false detection would make it score higher."""
+    found = estimates.sightings[estimates.rows]
+    certainty = found["detection"] * found["given_score"] * expit(found["cues"][:, OBJECTNESS])
+    return np.flatnonzero((certainty >= MIN_CERTAINTY) & (found["coverage"] > 0)).tolist()
 
 
 class Adapter:
@@ -127,10 +131,10 @@ class Adapter:
 
     def remember(self, estimates: Estimates, views: Mapping[int, View], config: Config) -> None:
         if estimates.candidates is not None and config.adaptation.method == "anchored":
-            for row, view in views.items():
-                if _is_certain(found := estimates.objects[row]):
-                    at = estimates.rows[row]
-                    self._buffer.add(estimates.candidates[at : at + 1], view, found)
+            for place in _certain(estimates) if views else ():
+                if view := views.get(row := estimates.rows[place]):
+                    crops = estimates.candidates[row : row + 1]
+                    self._buffer.add(crops, view, estimates.objects[place])
 
     def plan(
         self, estimates: Estimates, circled: frozenset[int], config: Config, idle: bool
@@ -181,11 +185,10 @@ class Adapter:
         crops = estimates.crops
         if crops is not None and self._learner.config.adaptation.method == "anchored":
             trusted = [
-                row
-                for row, found in enumerate(estimates.objects)
-                if _is_certain(found)
-                and found.inlier_share >= MIN_INLIER_SHARE
-                and row not in circled
+                place
+                for place in _certain(estimates)
+                if estimates.objects[place].inlier_share >= MIN_INLIER_SHARE
+                and estimates.rows[place] not in circled
             ]
             crops = crops[self._duplicates.admit(crops, trusted, MAX_OBJECTS)]
         return AdaptationBatch(crops, torch.ones_like(crops.width)) if crops else None

@@ -8,15 +8,24 @@ import torch
 
 from ttacope_core.adaptation.objectives import FusedBatch
 from ttacope_core.geometry.crops import Crops
+from ttacope_core.geometry.oriented_boxes import (
+    AXIS,
+    CENTRE,
+    HEADING,
+    SIZE,
+    lengths,
+    moved,
+    position_of,
+    rotation_of,
+)
 from ttacope_core.geometry.solver import Similarity
 from ttacope_core.objects import ObjectPose
-from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, lengths, moved, pose_of
 from ttacope_core.tracking.fusion import View
 
 CAPACITY, BATCH = 192, 8  # a view takes 0.4 MB
 POINTS = 256  # of a crop's, which are in shuffled order; the rest add cost but little signal
 REPLAYS = 6  # draws that a new view earns; when they are spent, learning waits for new views
-LATER_VIEWS = 2  # that must have found the object in the same place
+LATER_VIEWS = 1  # that the camera has left, and that found the object in the same place
 MIN_BASELINE = np.radians(15.0)
 MIN_VOTES = 1.5
 MAX_SCATTER = np.radians(12.0)
@@ -59,7 +68,7 @@ class ReplayBuffer:
 
 
 def _is_ripe(view: View) -> bool:
-    return view.fusion.oldest <= view.number <= view.fusion.confirmed - LATER_VIEWS
+    return view.fusion.oldest <= view.number <= view.fusion.newest - LATER_VIEWS
 
 
 def fused_batch_from(drawn: list[BufferedView]) -> FusedBatch | None:
@@ -101,8 +110,8 @@ def _label(kept: BufferedView) -> tuple[np.ndarray, np.ndarray, float, bool, flo
     ):
         return None
     box = moved(fused.box, kept.view.camera_from_world)
-    rotation, position = pose_of(box, found.has_handle)
+    rotation, position = rotation_of(box), position_of(box, found.has_handle)
     if free_spin and (body := found.body):  # the hidden handle stays where this view guessed it
         position = box[CENTRE] + found.position - body.position
     missed = (rotation - found.camera_from_object[:3, :3]).T[[2] if free_spin else [0, 2]]
-    return rotation, position, length(box[SIZE]), free_spin, float(lengths(missed).max())
+    return rotation, position, float(lengths(box[SIZE])), free_spin, float(lengths(missed).max())

@@ -93,8 +93,7 @@ def run(arguments: argparse.Namespace) -> None:
     options.tell(f"Note: {note}" for note in source.notes)
     if unknown:
         options.tell([f"Note: the model has no category for the masks of {', '.join(unknown)}"])
-    if status.last_error:
-        options.tell([f"Note: {status.last_error}"])
+    options.tell(f"Note: {text}" for text in (status.last_error, status.odometry_fault) if text)
     learning = f"{max(status.steps - steps, 0)} adaptation steps"
     learning += f", {status.rollbacks} rollbacks" if status.rollbacks else ""
     options.tell(

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+from pathlib import Path
 from typing import Any
 
 from ttacope_core.cli import options
@@ -24,6 +25,14 @@ def add_scene_options(parser: argparse.ArgumentParser) -> None:
         metavar=("NAME", "MESHES", "SYMMETRY"),
         help=f"a folder of meshes and one of {', '.join(MESH_SYMMETRIES)}; may be repeated; "
         "replaces a built-in category of that name",
+    )
+    add(
+        "--shape",
+        type=options.path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a YAML file that describes a turned shape or a box; may be repeated",
     )
     add("--up", choices=("y", "z"), default="z", help="the meshes' up axis; default: %(default)s")
     add(
@@ -54,4 +63,23 @@ def targets_from(arguments: argparse.Namespace) -> list[Any]:
 
         sizes = arguments.diagonal and (min(arguments.diagonal), max(arguments.diagonal))
         kinds[name] = mesh_kind(name, options.path(folder), symmetry, arguments.up, sizes)
+    for kind in map(_described_kind, arguments.shape):
+        kinds[kind.name] = kind
     return list(kinds.values())
+
+
+def _described_kind(path: Path) -> Any:
+    from pydantic import ValidationError
+
+    from ttacope_core.cli.settings import read_settings
+    from ttacope_core.io.pose_file import describe
+    from ttacope_core.synthesis.shapes.described import Description
+
+    values = read_settings(path)
+    for name in ("width", "height", "length", "radii"):
+        if isinstance(text := values.get(name), str):  # one number, or several without brackets
+            values[name] = text.split(", ")
+    try:
+        return Description.model_validate(values).kind()
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe(error).replace('Value error, ', '')}") from None

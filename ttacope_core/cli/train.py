@@ -63,7 +63,7 @@ def add_parser(subparsers: Any) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="CAMERA, REAL, BOP or a frame folder, not synthetic scenes; may be repeated",
+        help="CAMERA, REAL, BOP or a frame folder, which may add categories; may be repeated",
     )
     add("--batch", type=number_between(2, 4096, int), help="examples per step and process")
     add("--learning-rate", type=number_between(1e-9, 1), metavar="RATE", help="Adam's peak")

@@ -48,7 +48,7 @@ class Batch:
             lambda a, b: torch.where(chosen.view(-1, *[1] * (a.ndim - 1)), a, b), self, other
         )
 
-    def take(self, rows: Tensor) -> Self:
+    def select(self, rows: Tensor) -> Self:
         """As indexing, but ten times as fast on a CPU."""
         return self.map(lambda tensor: tensor.index_select(0, rows))
 
@@ -57,6 +57,13 @@ class Batch:
 
     def to(self, device: torch.device) -> Self:
         return self.map(lambda tensor: tensor.to(device))
+
+    def on_host(self) -> Self:
+        """Waits for the device once, however many tensors there are."""
+        copied = self.map(lambda tensor: tensor.to("cpu", non_blocking=True))
+        if self.values()[0].is_cuda:
+            torch.cuda.current_stream().synchronize()
+        return copied
 
     def __getitem__(self, rows: Tensor | slice | list[int]) -> Self:
         return self.map(lambda tensor: tensor[rows])

@@ -1,6 +1,8 @@
 """Runs a function over any number of objects, in groups of the sizes that suit the device."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from itertools import product
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -19,16 +21,16 @@ class GroupedFunction(Generic[R]):
 
     def __init__(self, function: Callable[..., R], device: torch.device, graphs: bool) -> None:
         self.graph = CudaGraphFunction(function, device, graphs, urgent=True)
-        self._recorded_for: Hashable = None
+        self._recorded_for: deque[Hashable] = deque(maxlen=2)  # as many as there is room for
 
     def prepare(self, shared: Batch, rows: Batch, variants: Sequence[Hashable]) -> None:
         """Records ahead of need, so that neither more objects nor another variant stalls a call."""
-        key = (shared.layout(), rows[:0].layout(), *variants) if self.graph.enabled else None
-        if key != self._recorded_for and self.graph.enabled:
-            for variant in variants:
-                for count in (MANY, FEW):
-                    self.graph(shared, rows[:0].zero_padded(count), variant)
-            self._recorded_for = key
+        if not self.graph.enabled:
+            return
+        if (key := (shared.layout(), rows[:0].layout(), *variants)) not in self._recorded_for:
+            for variant, count in product(variants, (MANY, FEW)):
+                self.graph(shared, rows[:0].zero_padded(count), variant)
+            self._recorded_for.append(key)
 
     def __call__(self, shared: Batch, rows: Batch, variant: Any) -> R:
         size = MANY if self.graph.enabled else FEW

@@ -1,9 +1,10 @@
 """One frame's poses, before tracking: masks, crops, both networks and their ensemble."""
 
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import numpy as np
 import torch
 
 from ttacope_core.compute.batch import Batch
@@ -13,14 +14,27 @@ from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.compute.streams import SideBySide
 from ttacope_core.config import Config, Ensemble
 from ttacope_core.errors import InputError
+from ttacope_core.estimation import depthless
 from ttacope_core.estimation.ensemble import pose_ensemble
-from ttacope_core.estimation.selection import PoseBatch, measure, select_objects
+from ttacope_core.estimation.measurement import PoseBatch, measure
+from ttacope_core.estimation.score import OBJECTNESS
+from ttacope_core.estimation.sightings import (
+    SIGHTING,
+    distances,
+    distinct_rows,
+    objects_of,
+    sightings_of,
+)
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.crops import Crops, crop_objects
-from ttacope_core.geometry.images import Images
+from ttacope_core.geometry.images import Images, Masks
+from ttacope_core.geometry.oriented_boxes import AXIS
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
-from ttacope_core.segmentation.segmenter import Candidates, Segmenter
+from ttacope_core.segmentation.segmenter import Candidates, Expected, Segmenter
+
+MIN_LEAN, MAX_ROLL = 0.4, np.radians(45)  # of an axis across the view; against the scene's up
+MAX_RIVALS, MIN_OBJECTNESS = 4, -1.0  # second estimates in a frame; log-odds that earn one
 
 
 @dataclass(frozen=True)
@@ -39,24 +53,35 @@ class _Located(Batch):
     poses: PoseBatch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Estimates:
-    objects: list[ObjectPose]  # filtered, the best first, without track ids
-    candidates: Crops | None = None  # on the device: every mask's crop, reported or not
-    rows: tuple[int, ...] = ()  # of `candidates`, for each of `objects`
+    """A row for every mask, whether or not it is reported."""
+
+    frame: Frame
+    device: torch.device
+    roll: float
+    found: Candidates
+    sightings: np.ndarray
+    candidates: Crops | None  # on the device; None without masks
+    distinct: list[int]  # the rows that are trusted and of a wanted category, the best first
+    rows: list[int]  # those of them that pass the whole filter
+    uploaded: Images | None = None
+
+    @cached_property
+    def images(self) -> Images:
+        return self.uploaded or Images.from_frame(self.frame, self.device)
+
+    @cached_property
+    def objects(self) -> list[ObjectPose]:
+        """Row for row with `rows`, without track ids."""
+        return objects_of(self.sightings[self.rows], last_seen=[self.frame.stamp] * len(self.rows))
 
     @cached_property
     def crops(self) -> Crops | None:
-        """Row for row with `objects`; None when there are none."""
+        """Row for row with `rows`; None when there are none."""
         if self.candidates is None or not self.rows:
             return None
         return self.candidates[torch.tensor(self.rows).to(self.candidates.width.device)]
-
-
-def _follows_masks(config: Config) -> bool:
-    when = config.tracking.follow_masks
-    wanted = when == "always" or (when == "adapting" and config.adaptation.enabled)
-    return wanted and config.tracking.enabled
 
 
 class Estimator:
@@ -101,25 +126,113 @@ class Estimator:
         self._encoder_of = weakref.ref(teacher) if same_encoder else None
 
     @torch.no_grad()
-    def estimate(self, frame: Frame) -> Estimates:
-        """The objects in `frame` that can be trusted and were asked for."""
-        config, images = self._config, Images.from_frame(frame, self.device)
-        found, count = self._segmenter.segment(frame, images, config.filter, _follows_masks(config))
-        fixed = partial(
-            _Fixed, config.solver.rho, config.adaptation.ensemble, self._encoder_of is not None
+    def estimate(
+        self,
+        frame: Frame,
+        expected: Expected | None = None,
+        roll: float = 0.0,
+        skipped: np.ndarray | None = None,
+    ) -> Estimates:
+        """Segments `frame` and estimates a pose for each mask.
+
+        A mask counts however low its score if it matches one that is `expected`.
+        `roll` is the angle in radians from the image's top, clockwise, to where up is.
+        Masks at the `skipped` image boxes (N, 4) get no pose.
+        """
+        wanted, images = self._config.filter, Images.from_frame(frame, self.device)
+        found = self._segmenter.segment(frame, images, wanted, expected, roll, skipped)
+        sightings, crops = self._sight(images, found)
+        self._place_depthless(frame, found, sightings)
+        if crops is not None:
+            found = self._try_rivals(images, found, sightings)
+            crops = replace(crops, category=found.hint)
+        distinct = [
+            row for row in distinct_rows(sightings) if wanted.wants(sightings["category"][row])
+        ]
+        accepted = wanted.accepts(sightings["category"], sightings["score"], distances(sightings))
+        rows = [row for row in distinct if accepted[row]][: wanted.max_objects]
+        return Estimates(frame, self.device, roll, found, sightings, crops, distinct, rows, images)
+
+    def without_masks(self, frame: Frame, roll: float) -> Estimates:
+        """For a frame that is not segmented."""
+        none = np.zeros(0, SIGHTING)
+        return Estimates(frame, self.device, roll, self._segmenter.nothing(), none, None, [], [])
+
+    @torch.no_grad()
+    def estimate_masks(self, of: Estimates, masks: Masks, expected: np.ndarray) -> np.ndarray:
+        """Sightings for further masks in the same frame, of objects that are `expected` there.
+
+        The crop of one that lies or hangs across the image is turned to show it upright.
+        """
+        indices = [self.spec.names.index(name) for name in expected["category"]]
+        x, y, _ = expected["box"][:, AXIS].T
+        own = np.arctan2(x, -y)
+        is_across = (np.hypot(x, y) > MIN_LEAN) & (np.cos(own - of.roll) < np.cos(MAX_ROLL))
+        found = Candidates.named(masks, indices, len(self.spec.names), 0)
+        found = replace(found, roll=torch.tensor(np.where(is_across, own, of.roll)).float())
+        return self._sight(of.images, found.to(self.device))[0]
+
+    @torch.no_grad()
+    def estimate_mirrored(self, of: Estimates, rows: list[int]) -> np.ndarray:
+        """The same rows from the mirrored image. A poor estimate differs from its mirror image."""
+        if not rows:
+            return of.sightings[:0]
+        found = of.found[rows]
+        return self._sight(of.images, replace(found, mirrored=~found.mirrored))[0]
+
+    def _try_rivals(self, images: Images, found: Candidates, sightings: np.ndarray) -> Candidates:
+        """Estimates doubtful objects as their rival category too, and keeps the better sighting."""
+        is_object = (sightings["cues"][:, OBJECTNESS] > MIN_OBJECTNESS) & (
+            sightings["coverage"] > 0
         )
+        if not (
+            rows := np.flatnonzero(is_object & (sightings["rival"] >= 0))[:MAX_RIVALS].tolist()
+        ):
+            return found
+        rivals = torch.tensor(sightings["rival"][rows]).to(self.device)
+        second, first = self._sight(images, replace(found[rows], hint=rivals))[0], sightings[rows]
+        is_better = second["score"] * second["trusted"] > first["score"] * first["trusted"]
+        sightings[rows] = np.where(is_better, second, first)
+        hints = [self.spec.names.index(name) for name in sightings["category"]]
+        return replace(found, hint=torch.tensor(hints).to(self.device))
+
+    def _place_depthless(self, frame: Frame, found: Candidates, sightings: np.ndarray) -> None:
+        """Estimates again, in `sightings`, the cans for which depth can be made up."""
+        (rows,) = np.nonzero(
+            (sightings["category"] == depthless.CATEGORY)
+            & (sightings["coverage"] <= depthless.MAX_COVERAGE)
+            & (sightings["detection"] >= depthless.MIN_DETECTION)
+            & (sightings["truncation"] == 0)
+        )
+        if not len(rows):
+            return
+        depth, masks = frame.depth.copy(), found.masks[rows.tolist()].on_host()
+        pairs = zip(masks.boxes.numpy(), masks.maps.numpy(), strict=True)
+        if placed := rows[[depthless.fill_can(frame, depth, *pair) for pair in pairs]].tolist():
+            images = Images.from_frame(replace(frame, depth=depth), self.device)
+            sightings[placed] = self._sight(images, found[placed])[0]
+            sightings["coverage"][placed] = 0
+            for row in placed:
+                sightings["points"][row] = sightings["points"][row][:0]  # none was measured
+
+    def _sight(self, images: Images, found: Candidates) -> tuple[np.ndarray, Crops | None]:
+        config, is_shared = self._config, self._encoder_of is not None
+        fixed = partial(_Fixed, config.solver.rho, config.adaptation.ensemble, is_shared)
         self._locate.prepare(images, found, [fixed(True), fixed(False)])
-        if not int(count):
-            return Estimates([])
-        located = self._locate(images, found[: int(count)], fixed(self._has_student))
-        rows, objects = select_objects(located.poses, self.spec, config, frame.stamp)
-        return Estimates(objects, located.crops, tuple(rows))
+        if not len(found):
+            return np.zeros(0, SIGHTING), None
+        located = self._locate(images, found, fixed(self._has_student))
+        return sightings_of(
+            located.poses, self.spec, config.solver.min_depth_samples
+        ), located.crops
 
     def _locate_group(self, images: Images, found: Candidates, settings: _Fixed) -> _Located:
         teacher, student = self._teacher.network, self._student.network
-        crops = crop_objects(images, found.masks, found.probabilities.argmax(1), teacher.CROP_SIDE)
+        crops = crop_objects(
+            images, found.masks, found.hint, teacher.CROP_SIDE, found.facing_from_crop()
+        )
         encoded = teacher.encode_image(crops) if settings.shares_encoder else None
         taught, learning = partial(teacher, crops, encoded), partial(student, crops, encoded)
         both = self._side_by_side(taught, learning) if settings.has_student else (taught(), None)
         ensemble = pose_ensemble(crops, both[0], both[1], settings.rho, settings.rule)
-        return _Located(crops, measure(found, crops, ensemble))
+        return _Located(crops, measure(images, found, crops, ensemble))

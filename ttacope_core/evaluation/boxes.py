@@ -21,6 +21,7 @@ class Boxes:
     position: np.ndarray  # (N, 3) metres
     rotation: np.ndarray  # (N, 3, 3) camera_from_object
     size: np.ndarray  # (N, 3) metres
+    seen: np.ndarray  # (N,)
 
     @classmethod
     def of(cls, frames: Frames) -> "Boxes":
@@ -34,6 +35,7 @@ class Boxes:
             np.array([item.position for item in items], float).reshape(-1, 3),
             rotations_of(np.reshape(turns, (-1, 4))),
             np.array([item.size for item in items], float).reshape(-1, 3),
+            np.array([item.seen for item in items], bool),
         )
 
     def __len__(self) -> int:

@@ -75,4 +75,6 @@ def outcomes(labels: Boxes, found: Boxes) -> Outcomes:
     width[rows] = 1000 * np.abs(label.size[:, :2].min(1) - detection.size[:, :2].min(1))
     spins_freely = np.isin(label.symmetry, FREE_SPIN)
     overlap[rows] = iou(label, detection, spins_freely, "oriented")
-    return Outcomes(labels.category, degrees, position, width, overlap, len(found) - len(rows))
+    # An object that is published as unseen may be out of view, where nothing is labelled.
+    false = int(found.seen.sum() - detection.seen.sum())
+    return Outcomes(labels.category, degrees, position, width, overlap, false)

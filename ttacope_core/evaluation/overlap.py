@@ -7,11 +7,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ttacope_core.evaluation.boxes import Boxes
+from ttacope_core.geometry.pinhole import CORNERS
 
 IouKind = Literal["corrected", "original", "oriented"]
 TURNS = 20
 BATCH = 2048
-CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+
 # Breaks ties between faces that lie in one plane, and moves no IoU by more than a few millionths.
 NUDGE = Rotation.from_rotvec([3e-7, 5e-7, 7e-7]).as_matrix()
 # Of two boxes' twelve faces, the pairs that can meet in an edge: all but a box's opposite faces.

@@ -16,6 +16,7 @@ class Benchmark:
     """Average precision, in percent for each labelled category, at any thresholds."""
 
     def __init__(self, labels: Boxes, found: Boxes, kind: IouKind = "corrected") -> None:
+        found = found[found.seen]  # the benchmark labels only what is in view
         self._labels, self._found = labels, found
         self.categories = sorted(set(labels.category))
         self._label_rows, self._found_rows = candidate_pairs(labels, found)

@@ -32,9 +32,18 @@ def normalized_color(color: Tensor) -> Tensor:
     return (color - 0.45) / 0.225
 
 
-def crop_objects(images: Images, masks: Masks, category: Tensor, side: int = CROP) -> Crops:
-    """One crop per mask. `images` holds one image for all masks, or one for each."""
-    camera_from_crop, half_tan = _face_objects(images, masks)
+def crop_objects(
+    images: Images,
+    masks: Masks,
+    category: Tensor,
+    side: int = CROP,
+    facing_from_crop: Tensor | None = None,
+) -> Crops:
+    """One crop per mask. `images` holds one image for all masks, or one for each.
+
+    `facing_from_crop` (N, 3, 3) rolls or mirrors each crop about its line of sight.
+    """
+    camera_from_crop, half_tan = _face_objects(images, masks, facing_from_crop)
     steps = (cell_centres(side, half_tan.device) * 2 - 1) * half_tan[:, None]
     # Channels first throughout: a last dimension of three defeats a CPU's vector units.
     rays = torch.stack(
@@ -85,7 +94,9 @@ def facing(points: Tensor) -> Tensor:
     return torch.stack([right, torch.linalg.cross(forward, right), forward], 2)
 
 
-def _face_objects(images: Images, masks: Masks) -> tuple[Tensor, Tensor]:
+def _face_objects(
+    images: Images, masks: Masks, facing_from_crop: Tensor | None
+) -> tuple[Tensor, Tensor]:
     """The turn toward each mask's middle, and the tangent of half the view that holds it."""
     side = masks.maps.shape[-1]
     plane = (box_grid(masks.boxes, side).flatten(1, 2) - images.centre[:, None]) / images.focal[
@@ -94,6 +105,8 @@ def _face_objects(images: Images, masks: Masks) -> tuple[Tensor, Tensor]:
     inside = masks.maps.flatten(1)[..., None] > 0.5
     low, high = _bounds(plane, inside)
     camera_from_crop = facing(F.pad((low + high) / 2, (0, 1), value=1.0))
+    if facing_from_crop is not None:
+        camera_from_crop = camera_from_crop @ facing_from_crop
     rays = F.pad(plane, (0, 1), value=1.0) @ camera_from_crop
     low, high = _bounds(rays[..., :2] / rays[..., 2:].clamp(min=0.05), inside)
     half_tan = (high - low).norm(dim=1) * (MARGIN / 2 * side / (side - 1))

@@ -61,7 +61,11 @@ def _object_fields(item: ObjectPose) -> dict[str, Any]:
         "symmetry": item.symmetry,
         "inlier_share": _rounded(item.inlier_share),
         "seen": bool(item.seen),
+        "stable": bool(item.stable),
+        "views": int(item.views),
     }
+    if item.covariance is not None:
+        fields["covariance"] = [float(f"{x:.4g}") for x in item.covariance.ravel().tolist()]
     if item.name:
         fields["name"] = item.name
     if body := item.body:
@@ -81,6 +85,9 @@ class _Object(BaseModel):
     symmetry: Symmetry = "none"
     inlier_share: float = 1.0
     seen: bool = True
+    stable: bool = False
+    views: int = Field(1, ge=1)
+    covariance: list[float] | None = Field(None, min_length=36, max_length=36)
     name: str = ""
     body: Any = None
 
@@ -108,6 +115,9 @@ class _Object(BaseModel):
             name=self.name,
             inlier_share=self.inlier_share,
             seen=self.seen,
+            stable=self.stable,
+            views=self.views,
+            covariance=None if self.covariance is None else np.reshape(self.covariance, (6, 6)),
             has_handle=self.body is not None,
         )
 

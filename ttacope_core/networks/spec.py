@@ -1,9 +1,11 @@
 """What a weights file says about itself: its categories and its shape."""
 
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ttacope_core.errors import InputError
 from ttacope_core.geometry.symmetry import Symmetry
 
 CATEGORY_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"  # it becomes part of a TF frame's name
@@ -21,6 +23,17 @@ class Category(BaseModel):
     @property
     def has_handle(self) -> bool:
         return "unknown_yaw" in self.symmetries
+
+
+def own_category(name: str, symmetries: Iterable[Symmetry], diagonals: Sequence[float]) -> Category:
+    """A user's category, believed somewhat beyond the sizes that it is known in."""
+    try:
+        believed = (min(diagonals) * 0.6, max(diagonals) * 1.6)
+        return Category(name=name, symmetries=tuple(sorted(set(symmetries))), diagonals=believed)
+    except ValidationError:
+        raise InputError(
+            f"category name {name!r} must be a letter, then up to 39 letters, digits or underscores"
+        ) from None
 
 
 class NetworkSpec(BaseModel):

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ttacope_core.frame import Frame
+from ttacope_core.geometry.oriented_boxes import AXIS, CENTRE, HEADING, SIZE, lengths, rotation_of
+from ttacope_core.geometry.pinhole import project
 from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.completion import completed, painted
 from ttacope_core.refinement.meshes import Model, model_for
 from ttacope_core.refinement.sighting import Sighting
 from ttacope_core.refinement.surfels import Shapes
-from ttacope_core.tracking.box import AXIS, CENTRE, HEADING, SIZE, length, pose_of
 
 MAX_SIGHTINGS = 4
 SAME_VIEW = np.cos(np.radians(20))
@@ -47,9 +48,9 @@ class Appearance:
         if self._last and found.symmetry != self._last[0].symmetry:
             self._shape = None
         self._last = (found, box)
-        rotation, spins = pose_of(box, False)[0], found.symmetry in FREE_SPIN
+        rotation, spins = rotation_of(box), found.symmetry in FREE_SPIN
         eye = -box[CENTRE] @ rotation
-        toward = eye / length(eye)
+        toward = eye / lengths(eye)
         alike = [
             kept
             for kept in self._kept
@@ -82,11 +83,10 @@ class Appearance:
 
 def pixels_of(frame: Frame, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns at which points (P, 3) are seen."""
-    u, v, w = frame.K @ points.T
-    height, width = frame.depth.shape
-    return (v / w + 0.5).astype(int).clip(0, height - 1), (u / w + 0.5).astype(int).clip(
-        0, width - 1
+    columns, rows = (
+        project(frame, points).astype(int).clip(0, np.subtract(frame.depth.shape[::-1], 1)).T
     )
+    return rows, columns
 
 
 def _is_another_frame(

@@ -1,17 +1,14 @@
 """Between the tracker's boxes and the refiner's poses."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 
+from ttacope_core.geometry.oriented_boxes import CENTRE, rotation_of
 from ttacope_core.refinement.actions import Poses
-from ttacope_core.tracking.box import CENTRE, pose_of
 
 
-def poses_of(boxes: Sequence[np.ndarray]) -> Poses:
-    rotations = np.array([pose_of(box, False)[0] for box in boxes])
-    return Poses(torch.tensor(rotations).float(), torch.tensor(np.array(boxes)[:, CENTRE]).float())
+def poses_of(boxes: np.ndarray) -> Poses:
+    return Poses(*(torch.tensor(x).float() for x in (rotation_of(boxes), boxes[:, CENTRE])))
 
 
 def box_at(pose: Poses, size: np.ndarray) -> np.ndarray:

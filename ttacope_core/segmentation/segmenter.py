@@ -1,7 +1,10 @@
 """The objects worth a pose in one frame, from the Mask R-CNN or from the frame's own masks."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,14 +15,20 @@ from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.config import Config, FilterConfig
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
-from ttacope_core.segmentation.following import Segmented
+from ttacope_core.segmentation import boxes as bx
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
-from ttacope_core.segmentation.mask_rcnn import MaskRcnn
+from ttacope_core.segmentation.mask_rcnn import MASK_SIDE, MaskRcnn
 from ttacope_core.segmentation.stock import StockMaskRcnn
 
 MAX_CANDIDATES = 64
-MIN_SCORE = 0.05  # whatever the filter asks for; below it every proposal would pass
+# Every detection above STRONG gets a pose, as do the best few above WEAK, which the pose network
+# may yet confirm. Above FAINT, so does the best one for each expected object.
+STRONG, WEAK, FAINT, MAX_WEAK = 0.4, 0.1, 0.01, 3
+MIN_EXPECTED_IOU = 0.35
+SAME_IOU, TRACK_PRIOR = 0.45, 0.5  # a mask this like a track's box is that likely of its category
+
+Expected = Sequence[tuple[Sequence[float], str]]  # the image box and the category of each track
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +36,33 @@ class Candidates(Batch):
     masks: Masks
     scores: Tensor  # (N,)
     probabilities: Tensor  # (N, C) over the pose network's categories
+    hint: Tensor  # (N,) the category that it is estimated as
     given: Tensor  # (N,) whether the caller named it, in which case the name stands
+    roll: Tensor  # (N,) radians by which its crop is turned to have up at the top
+    mirrored: Tensor  # (N,) whether its crop is flipped from left to right
+
+    @classmethod
+    def of(cls, masks: Masks, scores: Tensor, probabilities: Tensor) -> "Candidates":
+        no = torch.zeros_like(scores, dtype=torch.bool)
+        return cls(
+            masks, scores, probabilities, probabilities.argmax(1), no, torch.zeros_like(scores), no
+        )
+
+    @classmethod
+    def named(cls, masks: Masks, indices: Sequence[int], count: int, roll: float) -> "Candidates":
+        """On the CPU: each of one of `count` categories, for certain."""
+        named = F.one_hot(torch.tensor(indices, dtype=torch.int64), count).float()
+        return cls.of(masks, torch.ones(len(masks)), named).rolled(roll)
+
+    def rolled(self, roll: float) -> "Candidates":
+        return replace(self, roll=self.roll + roll)
+
+    def facing_from_crop(self) -> Tensor:
+        """(N, 3, 3): the roll and the mirroring."""
+        cos, sin, zero = self.roll.cos(), self.roll.sin(), torch.zeros_like(self.roll)
+        side = 1 - 2 * self.mirrored.float()
+        entries = [cos * side, -sin, zero, sin * side, cos, zero, zero, zero, zero + 1]
+        return torch.stack(entries, 1).view(-1, 3, 3)
 
 
 class Segmenter:
@@ -35,7 +70,6 @@ class Segmenter:
 
     def __init__(self, config: Config, names: tuple[str, ...], device: torch.device) -> None:
         self._names, self._device = names, device
-        self._last: tuple[FilterConfig, Candidates, Segmented] | None = None
         weights, self._stock = config.weights.segmenter, None
         if config.segmenter.kind == "torchvision":
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
@@ -47,72 +81,101 @@ class Segmenter:
         self._find = CudaGraphFunction(self._find_in, device, True, urgent=True)
 
     def segment(
-        self, frame: Frame, images: Images, wanted: FilterConfig, follow: bool = False
-    ) -> tuple[Candidates, Tensor | int]:
-        """Candidates, the best first, and how many of them count. Valid until the next call.
-
-        With `follow`, a CPU carries on an earlier frame's masks for as long as they hold.
-        """
+        self,
+        frame: Frame,
+        images: Images,
+        wanted: FilterConfig,
+        expected: Expected | None,
+        roll: float,
+        skipped: np.ndarray | None = None,
+    ) -> Candidates:
+        """See `Estimator.estimate`. The result is valid until the next call."""
         if frame.instances is not None:
-            given = self._given(frame.instances, wanted)
-            return given, len(given)
-        if not follow or self._device.type != "cpu":
-            return self._detect(frame, images, wanted)
-        if self._last is not None:
-            asked, found, segmented = self._last
-            if asked == wanted and (masks := segmented.followed(frame, images)) is not None:
-                return replace(found, masks=masks), len(found)
-        found, count = self._detect(frame, images, wanted)
-        found = found[: int(count)]
-        latest = Segmented.of(frame, images, found.masks)
-        self._last = None if latest is None else (wanted, found, latest)
-        return found, count
-
-    def _detect(
-        self, frame: Frame, images: Images, wanted: FilterConfig
-    ) -> tuple[Candidates, Tensor | int]:
+            return self._given(frame.instances, wanted, roll)
+        strong = min(max(wanted.min_score, WEAK / 2), STRONG)
         if self._stock is not None:
-            masks, scores, category = self._stock.find(images, wanted.min_score, MAX_CANDIDATES)
-            named = F.one_hot(category, len(self._names)).float()
-            guessed = torch.zeros_like(scores, dtype=torch.bool)
-            return Candidates(masks, scores, named, guessed), len(scores)
-        least = max(wanted.min_score, MIN_SCORE)
-        # A graph outlines every candidate; without one it pays to drop the poor ones first.
-        found, scores = self._find(images, working_size(frame), 0 if self._find.enabled else least)
-        return found, (scores > least).sum()
+            masks, scores, category = self._stock.find(images, strong, MAX_CANDIDATES)
+            return Candidates.of(
+                masks, scores, F.one_hot(category, len(self._names)).float()
+            ).rolled(roll)
+        boxes = torch.zeros(MAX_CANDIDATES, 5)
+        for row, (box, name) in enumerate(expected[:MAX_CANDIDATES] if expected else ()):
+            boxes[row] = torch.tensor([*box, self._names.index(name)])
+        turns = round(roll / (math.pi / 2)) % 4
+        # The threshold is a tensor, so that changing it records no new graph.
+        given = (x.to(self._device, non_blocking=True) for x in (boxes, torch.tensor(strong)))
+        found, count = self._find(images, *given, working_size(frame), turns)
+        found = found[: int(count)].rolled(roll)
+        if skipped is None:
+            return found
+        # Between keyframes, only what is neither carried nor a weak newcomer.
+        known = torch.cat([boxes[:, :4], torch.from_numpy(skipped).float()]).to(self._device)
+        iou = bx.box_iou(known[None], found.masks.boxes[None])[0]
+        is_carried = (iou[MAX_CANDIDATES:] > SAME_IOU).any(0)
+        return found[~is_carried & ((found.scores > strong) | (iou > MIN_EXPECTED_IOU).any(0))]
+
+    def nothing(self) -> Candidates:
+        masks = Masks(torch.zeros(0, 4), torch.zeros(0, MASK_SIDE, MASK_SIDE))
+        return Candidates.named(masks, [], len(self._names), 0).to(self._device)
 
     def _find_in(
-        self, images: Images, size: tuple[int, int], least: float
+        self, images: Images, expected: Tensor, strong: Tensor, size: tuple[int, int], turns: int
     ) -> tuple[Candidates, Tensor]:
-        """Also the network's own scores, which fall from row to row."""
-        pyramid = self._network(input_channels(resized(images, size)))
-        found = self._network.detect(pyramid, size, MAX_CANDIDATES, trim=least > 0)
-        if least:
-            found = found[: max(int((found.scores > least).sum()), 1)]
-        category = found.probabilities.argmax(1)
-        maps = self._network.predict_masks(
-            pyramid.atlas, found.boxes[None], category[None]
-        ).sigmoid()
-        height, width = images.depth.shape[2:]
-        x, y = found.boxes[:, 0::2] * (width / size[1]), found.boxes[:, 1::2] * (height / size[0])
+        """Also how many of the first rows count. The network sees the image turned upright."""
+        upright = _rotated(resized(images, size), turns)
+        rows, columns = upright.depth.shape[2:]
+        pyramid, trim = self._network(input_channels(upright)), not self._find.enabled
+        found = self._network.detect(pyramid, (rows, columns), MAX_CANDIDATES, trim)
         probabilities = found.probabilities @ self._renaming
-        candidates = Candidates(
-            Masks(torch.stack([x, y], 2).flatten(1), maps),
-            found.scores * probabilities.sum(1),
-            probabilities,
-            torch.zeros_like(found.scores, dtype=torch.bool),
-        )
-        return candidates, found.scores
+        scores = found.scores * probabilities.sum(1)
+        boxes = _rotated_back(found.boxes, turns, (rows, columns), images)
 
-    def _given(self, instances: Instances, wanted: FilterConfig) -> Candidates:
+        keep, probabilities = _worth_a_pose(boxes, scores, probabilities, expected, strong)
+        order = keep.float().sort(descending=True, stable=True).indices
+        if trim:  # a graph has fixed shapes; without one it pays to drop the poor rows first
+            order = order[: max(int(keep.sum()), 1)]
+        found = found[order]
+        category = found.probabilities.argmax(1)
+        maps = self._network.predict_masks(pyramid.atlas, found.boxes[None], category[None])
+        masks = Masks(boxes[order], maps.sigmoid().rot90(-turns, (1, 2)))
+        return Candidates.of(masks, scores[order], probabilities[order]), keep.sum()
+
+    def _given(self, instances: Instances, wanted: FilterConfig, roll: float) -> Candidates:
         names = list(filter(wanted.wants, self._names))
         known = [key for key, name in instances.categories.items() if name in names]
         known.sort(key=lambda key: -instances.scores.get(key, 1.0))
         ids, masks = given_masks(instances, known[:MAX_CANDIDATES])
-        category = [self._names.index(instances.categories[key]) for key in ids]
-        return Candidates(
-            masks,
-            torch.tensor([float(instances.scores.get(key, 1.0)) for key in ids]),
-            F.one_hot(torch.tensor(category, dtype=torch.int64), len(self._names)).float(),
-            torch.ones(len(ids), dtype=torch.bool),
-        ).to(self._device)
+        indices = [self._names.index(instances.categories[key]) for key in ids]
+        found = Candidates.named(masks, indices, len(self._names), roll)
+        scores = torch.tensor([float(instances.scores.get(key, 1.0)) for key in ids])
+        return replace(found, scores=scores, given=~found.given).to(self._device)
+
+
+def _worth_a_pose(
+    boxes: Tensor, scores: Tensor, probabilities: Tensor, expected: Tensor, strong: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Which detections are, and their categories' probabilities in the light of the tracks."""
+    iou = bx.box_iou(expected[None, :, :4], boxes[None])[0]
+    fitting = scores * ((iou > MIN_EXPECTED_IOU) & (scores > FAINT))
+    is_expected = ((fitting > 0) & (fitting == fitting.amax(1, keepdim=True))).any(0)
+    is_strong = scores > strong
+    is_weak = (scores > WEAK) & ~is_strong & ~is_expected
+    best, track = iou.max(0)
+    prior = F.one_hot(expected[:, 4].long()[track], probabilities.shape[1]).float()
+    probabilities = torch.lerp(probabilities, prior, (best[:, None] > SAME_IOU) * TRACK_PRIOR)
+    return is_strong | is_expected | is_weak & (is_weak.cumsum(0) <= MAX_WEAK), probabilities
+
+
+def _rotated(images: Images, turns: int) -> Images:
+    """By quarter turns, anticlockwise. The segmenter has no use for the principal point."""
+    color, depth = (x.rot90(turns, (2, 3)) if turns else x for x in (images.color, images.depth))
+    return replace(images, color=color, depth=depth)
+
+
+def _rotated_back(boxes: Tensor, turns: int, size: tuple[int, int], images: Images) -> Tensor:
+    """Boxes in a rotated image of this size, in the pixels of `images`."""
+    left, top, right, bottom = (x / size[1 - i % 2] for i, x in enumerate(boxes.unbind(1)))
+    for _ in range(turns):
+        left, top, right, bottom = 1 - bottom, left, 1 - top, right
+    height, width = images.depth.shape[2:]
+    return torch.stack([left * width, top * height, right * width, bottom * height], 1)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -29,6 +29,7 @@ class CameraFile(BaseModel):
     K: list[Any]
     depth_scale: float = Field(gt=0)
     fps: float | None = Field(None, ge=1e-4, le=1e4)
+    stamps: dict[str, Annotated[int, Field(ge=0, lt=2**63)]] | None = None  # nanoseconds
     poses: dict[str, list[Any]] | None = None
     intrinsics: dict[str, list[Any]] | None = None  # K for the frames where it differs
 
@@ -54,6 +55,10 @@ class FrameFolder(IndexedSource):
             self.note(f"{spare} depth images have no colour image and were left out")
         if options.masks and not self._labels:
             raise InputError(f"masks take their categories from {LABELS_FILE}; {path} has none")
+        given = {} if options.fps else self._camera.stamps or {}
+        self._stamps = {frame_key(name): stamp for name, stamp in given.items()}
+        if given and (lacking := [x for x in self.names if frame_key(x) not in self._stamps]):
+            raise InputError(f"{path / CAMERA_FILE} has stamps, but none for '{lacking[0]}'")
         self._poses = {
             frame_key(name): checked_pose(pose, f"{path / CAMERA_FILE}: the pose of '{name}'")
             for name, pose in (self._camera.poses or {}).items()
@@ -86,7 +91,7 @@ class FrameFolder(IndexedSource):
             decode_image(color, str(color), rgb=True),
             depth_in_metres(read_depth(depth), self._camera.depth_scale, advice),
             K,
-            stamp=self._stamp(index),
+            stamp=self._stamps.get(frame_key(name), self._stamp(index)),
             name=name,
             instances=instances,
             world_from_camera=self._poses.get(frame_key(name)),

@@ -19,13 +19,14 @@ from ttacope_core.sources.depth import SATURATED
 from ttacope_core.sources.folder import CAMERA_FILE, LABELS_FILE
 
 Clip = Iterable[tuple[Frame, list[ObjectPose]]]
+EVEN_NANOSECONDS = 10  # by which gaps may differ and still be written as one rate
 UNRELATED_NANOSECONDS = 60 * 10**9  # between frames that have no stamps, in a bag
 
 
 def write_folder(path: str | Path, clip: Clip) -> int:
-    """Frames are numbered from 0000, and their rate is the mean one. Returns their count."""
+    """Writes frames numbered from 0000, with their rate or uneven stamps. Returns their count."""
     camera: dict[str, Any] = {"depth_scale": 0.001}
-    stamps = []
+    stamps: dict[str, Any] = {}
     with _staged(Path(path)) as folder:
         folder.mkdir()
         with (folder / LABELS_FILE).open("w", encoding="utf-8") as labels:
@@ -40,11 +41,16 @@ def write_folder(path: str | Path, clip: Clip) -> int:
                     camera.setdefault("intrinsics", {})[name] = frame.K.tolist()
                 if frame.world_from_camera is not None:
                     camera.setdefault("poses", {})[name] = frame.world_from_camera.tolist()
-                stamps.append(frame.stamp)
+                stamps[name] = frame.stamp
         if not stamps:
             raise InputError("there are no frames to write")
-        if stamps[0] is not None and stamps[-1] is not None and stamps[-1] > stamps[0]:
-            camera["fps"] = float(f"{(len(stamps) - 1) * 1e9 / (stamps[-1] - stamps[0]):.7g}")
+        if None not in stamps.values():
+            gaps = np.diff(list(stamps.values()))
+            is_even = len(gaps) > 0 and gaps.min() > 0 and np.ptp(gaps) <= EVEN_NANOSECONDS
+            if len(gaps) and (period := gaps.mean() if is_even else np.median(gaps)) > 0:
+                camera["fps"] = float(f"{min(max(1e9 / period, 1e-4), 1e4):.7g}")
+            if len(gaps) and not is_even:
+                camera["stamps"] = {name: int(stamp) for name, stamp in stamps.items()}
         (folder / CAMERA_FILE).write_text(json.dumps(camera) + "\n", encoding="utf-8")
     return len(stamps)
 

@@ -19,8 +19,9 @@ SPOTS = {
     "mug": (0.16, 0.2),
     "camera": (0.15, 0.01),
     "bowl": (0.17, -0.21),
-    "box": (-0.3, -0.38),
-    "gadget": (-0.3, 0.42),
+    "box": (-0.28, -0.38),
+    "plate": (-0.3, 0.42),
+    "fruit": (0.27, 0.11),
 }
 CLEAN_COLOR = {"gain": 1.0, "gamma": 0.48, "saturation": 1.0, "defocus": 0.8, "grain": 0.004}
 

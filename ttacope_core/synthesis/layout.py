@@ -35,7 +35,7 @@ class Placed:
         return self.entry.traits.size * self.scale
 
     def labelled(self, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Its rotation and size by the object frame's conventions, which for a box depend on `up`."""
+        """Its rotation and size in the object frame, which for a box depends on `up`."""
         if not self.entry.traits.cuboid:
             return self.rotation, self.size
         return upright_cuboid(self.rotation, self.size, up)
@@ -311,7 +311,7 @@ def random_scene(library: ShapeLibrary, rng: Rng, shift: Shift = SHIFTS["none"])
         layout.add_held(
             draw_kinds(library.targets if rng.chance(0.85) else library.clutter, rng, 1)[0]
         )
-    elif not layout.is_shelf and rng.chance(0.2):
+    elif not layout.is_shelf and rng.chance(0.3):
         layout.add_arm()
     if not layout.is_shelf and rng.chance(0.25):
         layout.add_pile()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch.utils.data import DataLoader
 
+from ttacope_core.networks.spec import Category
 from ttacope_core.synthesis import bvh
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import CLUTTER, SCENERY, TARGETS, Kind, spec_of
@@ -28,20 +29,26 @@ class ShapeLibrary:
     """`count` shapes of each target and a share of that of the rest, the same for each seed."""
 
     def __init__(
-        self, seed: str, count: int, targets: Sequence[Kind] = TARGETS, workers: int = 0
+        self,
+        seed: str,
+        count: int,
+        targets: Sequence[Kind] = TARGETS,
+        workers: int = 0,
+        others: Sequence[Category] = (),
     ) -> None:
+        """`others` are categories that are learned from elsewhere, and never drawn."""
         self.targets = tuple(targets)
-        self.spec = spec_of(targets)
+        self.spec = spec_of(targets, others)
         # What the user teaches as a category must not also be taught as clutter.
         self.clutter = tuple(kind for kind in CLUTTER if kind.name not in self.spec.names)
         self.scenery = {kind.name: kind for kind in SCENERY}
         plan = [(kind, f"{seed} {kind.name} {i}") for kind in targets for i in range(count)]
-        others = max(count // 8, min(count, 6))
+        few = max(count // 8, min(count, 6))
         # Scenery that passes for a target needs as much variety as one.
         plan += [
             (kind, f"{seed} {kind.name} {i}")
             for kind in (*self.clutter, *SCENERY)
-            for i in range(count if kind in SCENERY and kind.mistaken_for else others)
+            for i in range(count if kind in SCENERY and kind.mistaken_for else few)
         ]
         bvh.build(np.zeros((1, 3, 3)))  # compiled once, not in every worker
         loader = DataLoader(plan, 64, num_workers=workers, collate_fn=_build)  # type: ignore[arg-type, var-annotated]

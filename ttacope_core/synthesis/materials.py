@@ -50,6 +50,9 @@ def _material(rng: Rng, finish: Finish, per_family: int) -> tuple[object, ...]:
     if finish == Finish.PRINT:
         family, pasted, repeat = rng.weighted({"print": 9, "picture": 1}), 1.0, rng.log(4, 11)
         metal = rng(0, 0.6) * rng.chance(0.25)
+    elif finish == Finish.FOIL:
+        family, pasted, repeat = "print", rng.one(1.0, rng(0.3, 1)), rng.log(4, 11)
+        metal, gloss, echo = rng(0.1, 0.6), rng(0.5, 1), rng.log(0.02, 0.5)
     elif finish == Finish.METAL:
         metal, gloss, echo = rng(0.5, 1), rng(0.4, 1), rng.log(0.12, 1)
         tint = hsv(0.12, rng.one(0, 0, 0.4), rng(0.6, 0.95)) if rng.chance(0.8) else tint

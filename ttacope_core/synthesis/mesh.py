@@ -29,6 +29,7 @@ class Finish(IntEnum):
     ROOM = 13
     CASING = 14
     PAPER = 15
+    FOIL = 16  # printed metal, which can leave a depth camera blind
 
 
 @dataclass(frozen=True, eq=False)

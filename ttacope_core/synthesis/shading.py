@@ -20,12 +20,13 @@ from ttacope_core.synthesis.kernels import (
     unit,
     vector,
 )
+from ttacope_core.synthesis.mesh import Finish
 from ttacope_core.synthesis.rays import meet_triangle, to_mesh, trace
 from ttacope_core.synthesis.textures import FAMILIES, SIDE
 
 # Layers 0 to 2 are linear red, green and blue.
 DEPTH, KEY_SHARE, SHADOW, ECHO, ECHO_DEPTH, LAYERS = range(3, 9)
-FINISHES = 16  # an id is placed object * FINISHES + finish, or -1
+FINISHES = len(Finish)  # an id is placed object * FINISHES + finish, or -1
 FAR, SHADOW_REACH = 12.0, 0.6
 PICTURES, FAMILY_COUNT = FAMILIES.index("picture"), len(FAMILIES)
 OPAQUE_TO_INFRARED = 0.55  # clearer materials show the depth camera what is behind them

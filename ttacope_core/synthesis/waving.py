@@ -21,11 +21,16 @@ HERTZ = (0.8, 1.4)
 
 
 def render_waving(
-    seed: int, frames: int, kind: Kind | None = None, size: tuple[int, int] = (480, 640)
+    seed: int,
+    frames: int,
+    kind: Kind | None = None,
+    size: tuple[int, int] = (480, 640),
+    hidden: bool = False,
 ) -> Iterator[Labelled]:
     """About 2 cm and 6 degrees from one frame to the next. The object's id is 1.
 
     Without a `kind`, seeds go through the categories in turn. Shapes are never training's.
+    With `hidden`, the hand is waved without the object.
     """
     kind = kind or TARGETS[seed % len(TARGETS)]
     rng, library = Rng(f"{seed} waving"), ShapeLibrary(f"waving {seed}", 1, [kind])
@@ -55,6 +60,6 @@ def render_waving(
         ]
         stamp = FIRST_STAMP + index * 10**9 // FPS
         frame, labels = render_frame(
-            renderer, moved + layout.placed[moving:], rig, camera, index, stamp
+            renderer, moved[hidden:] + layout.placed[moving:], rig, camera, index, stamp
         )
         yield replace(frame, world_from_camera=None), labels

@@ -1,1 +1,1 @@
-"""Objects over time: identities, fusion across views, and uncertainty."""
+"""Objects over time: identity, fusion across views, memory, and what is published."""

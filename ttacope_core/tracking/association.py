@@ -1,51 +1,73 @@
 """Which sighting belongs to which track."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ttacope_core.objects import ObjectPose
-from ttacope_core.tracking.box import CENTRE, SIZE, lengths
-from ttacope_core.tracking.track import Track
+from ttacope_core.estimation.score import TRUNCATED
+from ttacope_core.geometry.oriented_boxes import CENTRE, SIZE, lengths, moved
+from ttacope_core.tracking.camera import Moment
+from ttacope_core.tracking.presence import drift
+from ttacope_core.tracking.tracks import MAX_COAST, MIN_DETECTIONS
 
 MIN_REACH, REACH_PER_DIAGONAL = 0.07, 0.6  # metres from where a track is expected
 SURPRISE_SPEED, MAX_SURPRISE = 0.5, 0.15  # metres a second, and metres, that nothing announced
 MAX_SIZE_RATIO = 1.8
-OTHER_CATEGORY = 0.3  # on a scale where 1 is no match
+MIN_JUMP, JUMP_PER_DIAGONAL, SURE = 0.03, 0.2, 0.6  # metres; share; score
+RECENT = 1.0  # seconds
+UNPUBLISHED = 0.3  # added, so that a faint glimpse of a remembered object does not take its place
+UNPROVEN = 0.15  # added for a track that is still a guess, on a scale where 1 is no match
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Matching:
-    tracks: dict[int, Track]  # by the sighting's row
+    tracks: np.ndarray  # rows, in pairs
+    sightings: np.ndarray
     cost: float
 
 
+def has_jumped(tracks: np.ndarray, distances: np.ndarray, now: Moment) -> np.ndarray:
+    """Whether a sighting so many metres away may just as well be of another object."""
+    reach = np.maximum(lengths(tracks["box"][:, SIZE]) * JUMP_PER_DIAGONAL, MIN_JUMP)
+    was_there = tracks["at_rest"] & (now.time - tracks["seen_at"] < RECENT)
+    return was_there & (distances > reach + drift(tracks, now))
+
+
 def match(
-    tracks: Sequence[Track],
-    objects: Sequence[ObjectPose],
-    boxes: np.ndarray,
-    camera_from_previous: np.ndarray,
-    time: float,
-    frame_gap: float,
+    tracks: np.ndarray,
+    sightings: np.ndarray,
+    world_from_camera: np.ndarray,
+    now: Moment,
+    is_free: np.ndarray,
 ) -> Matching:
-    """The cheapest assignment of `boxes` (N, 4, 3), if the camera moved in this way."""
-    if not tracks or not objects:
-        return Matching({}, len(objects))
-    known = np.array([track.box for track in tracks])
-    travel = np.array([track.velocity * (time - track.seen_at) for track in tracks])
-    rotation, shift = camera_from_previous[:3, :3], camera_from_previous[:3, 3]
-    apart = boxes[:, None, CENTRE] - (known[:, CENTRE] @ rotation.T + shift)
-    travel = travel @ rotation.T
+    """The cheapest assignment to free tracks of the same category, from this camera pose."""
+    boxes, known, unseen = (
+        moved(sightings["box"], world_from_camera),
+        tracks["box"],
+        now.time - tracks["seen_at"],
+    )
+    travel = tracks["velocity"] * (np.minimum(unseen, 2 * MAX_COAST) * ~tracks["is_fused"])[:, None]
+    apart = boxes[:, None, CENTRE] - known[:, CENTRE]
     # An object may have gone on as it was going, or less likely, have stopped.
     distance = np.minimum(lengths(apart - travel), lengths(apart) + lengths(travel) / 4)
     diagonals = lengths(known[:, SIZE])
     reach = np.maximum(diagonals * REACH_PER_DIAGONAL, MIN_REACH) + lengths(travel) / 2
-    reach += min(SURPRISE_SPEED * frame_gap, MAX_SURPRISE)
-    resized = np.abs(np.log(lengths(boxes[:, SIZE])[:, None] / diagonals)) / np.log(MAX_SIZE_RATIO)
-    renamed = np.array([[o.category != t.found.category for t in tracks] for o in objects])
-    cost = np.minimum(np.hypot(distance / reach, resized) + OTHER_CATEGORY * renamed, 1.0)
-    pairs = [pair for pair in zip(*linear_sum_assignment(cost), strict=True) if cost[pair] < 1]
-    total = sum(cost[pair] for pair in pairs) + len(objects) - len(pairs)
-    return Matching({int(row): tracks[column] for row, column in pairs}, float(total))
+    reach += np.minimum(SURPRISE_SPEED * unseen, MAX_SURPRISE) + drift(tracks, now)
+    resized = np.log(lengths(boxes[:, SIZE])[:, None] / diagonals) / np.log(MAX_SIZE_RATIO)
+    resized *= (sightings["truncation"] <= TRUNCATED)[:, None]
+    # Squared, so that a shift which all objects share costs less than any swap.
+    cost = (distance / reach) ** 2 + resized**2 + UNPROVEN * (tracks["detections"] < MIN_DETECTIONS)
+    cost += UNPROVEN * (1 - sightings["score"][:, None]) + UNPROVEN * (
+        unseen > max(2 * now.gap, MAX_COAST)
+    )
+    cost += UNPUBLISHED * (tracks["id"] == 0)
+    is_same = sightings["category"][:, None] == tracks["sighting"]["category"]
+    # What was at rest, and is suddenly elsewhere, must be convincing there without its track.
+    is_same &= ~has_jumped(tracks, lengths(apart), now) | (sightings["score"][:, None] >= SURE)
+    cost = np.where(is_same & is_free, np.minimum(cost, 1.0), 1.0)
+    rows, columns = linear_sum_assignment(cost)
+    rows, columns = (x[cost[rows, columns] < 1] for x in (rows, columns))
+    return Matching(
+        columns, rows, float(np.sqrt(cost[rows, columns]).sum() + len(sightings) - len(rows))
+    )

@@ -1,186 +1,335 @@
-"""Gives each object an id and a name that last, and publishes the best that is known of it."""
+"""Gives each object an id and a name that last, and keeps the best that is known of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
 from ttacope_core.config import Config
+from ttacope_core.estimation.score import TRUNCATED
+from ttacope_core.estimation.sightings import distances, overlapping
 from ttacope_core.frame import Frame
-from ttacope_core.geometry.poses import quaternions_of, rotations_of
+from ttacope_core.geometry.oriented_boxes import CENTRE, HEADING, SIZE, dot, headed, lengths, moved
+from ttacope_core.geometry.pinhole import image_boxes
+from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.objects import ObjectPose
-from ttacope_core.tracking.association import match
-from ttacope_core.tracking.box import CENTRE, SIZE, box_of, length, pose_of
+from ttacope_core.tracking.association import has_jumped, match
+from ttacope_core.tracking.camera import BRIEF, Camera, Moment
 from ttacope_core.tracking.fusion import View
-from ttacope_core.tracking.names import MAX_NAMES, Names
-from ttacope_core.tracking.support import Surfaces
-from ttacope_core.tracking.track import Moment, Track
-from ttacope_core.tracking.uncertainty import covariance
+from ttacope_core.tracking.gravity import Gravity
+from ttacope_core.tracking.keyframe import NOTHING, Carried
+from ttacope_core.tracking.lifetime import check_missed, survivors
+from ttacope_core.tracking.motion import VELOCITY_SECONDS, take_in
+from ttacope_core.tracking.names import Names
+from ttacope_core.tracking.odometry import OdometryCheck
+from ttacope_core.tracking.presence import presence
+from ttacope_core.tracking.publishing import describe, published_rows
+from ttacope_core.tracking.rivals import POOR_SCORE, resolve, track_scores
+from ttacope_core.tracking.seeding import Seeds
+from ttacope_core.tracking.steps import Association, Forecast, Located, Update
+from ttacope_core.tracking.tracks import (
+    MAX_COAST,
+    MIN_DETECTIONS,
+    TRACK,
+    as_sightings,
+    expected_boxes,
+)
+from ttacope_core.tracking.uncertainty import mirror_spread
 
+MAX_GAP = 1800  # seconds without a frame, after which nothing is remembered
 JUMP_MARGIN = 0.25  # of matching cost per object, by which odometry must lose to be doubted
-CARRY_SIGHTINGS, CARRY_SPEED = 3, 0.05  # metres a second
-NO_POINTS = np.empty((0, 3), np.float32)
-FOLLOWED_SECONDS = 0.2  # a followed pose is as uncertain as one that was carried for so long
-# Given the tracks that were seen, those that were missed and the time: the missed that it found.
-Follow = Callable[[Frame, list[Track], list[Track], float], list[Track]]
-
-
-@dataclass(frozen=True)
-class Tracked:
-    objects: list[ObjectPose]  # the sightings in their order, then those carried on unseen
-    views: dict[int, View]  # by row, the sightings that show a still object from a new viewpoint
-    circled: frozenset[int]  # the rows of still objects that have more than one viewpoint
+MAX_SEEDS = 8  # in a frame, which bounds its time
+DETECTION_FRAMES = 10  # that the detection score is averaged over
+MIRROR_PERIOD = 2.0  # seconds between a track's mirrored estimates
+UNMOVED = np.array([0.01, 0.1, 0.1])  # metres, radians, radians: within the refiner's own error
 
 
 class Tracker:
+    """Tracks objects. For each frame call `predict`, `associate`, `update` and `publish`."""
+
     def __init__(self) -> None:
-        self.tracks: list[Track] = []
+        self.tracks = np.zeros(0, TRACK)
         self._ids, self._names = count(1), Names()
         self._origin = self._stamp = 0  # nanoseconds: of the first frame and of the last
-        self._frame_id = ""
-        self._world_from_camera: np.ndarray | None = None
+        self._frame_id, self._config = "", Config()
+        self.reset()
 
-    def forget(self) -> None:
-        self._keep([])
+    def reset(self) -> None:
+        """Ends all tracks."""
+        self._keep(np.zeros(len(self.tracks), bool))
+        self._camera, self._gravity, self.odometry = Camera(), Gravity(), OdometryCheck()
+        self._before: Moment | None = None
 
     def restart(self) -> None:
         """For when the weights are replaced: identities stay, and estimates start afresh."""
-        for track in self.tracks:
-            track.restart()
+        self.tracks["sightings"] = 0
 
-    def update(
-        self, frame: Frame, objects: list[ObjectPose], config: Config, follow: Follow | None = None
-    ) -> Tracked:
-        now, gap = self._advance(frame, config)
-        rotations = rotations_of(np.reshape([o.orientation for o in objects], (-1, 4)))
-        boxes = np.array([box_of(*pair) for pair in zip(objects, rotations, strict=True)])
-        matched = self._associate(objects, boxes, now, gap)
-        unseen = [track for track in self.tracks if track not in matched.values()]
-        # With stamps that stand still nothing would ever expire.
-        unseen = sorted(unseen, key=lambda track: -track.seen_at) if gap else []
-        unseen = unseen[: MAX_NAMES - len(objects)]
-        self._keep([*matched.values(), *unseen])
-
-        seen, views = [], {}
-        for row, (found, box) in enumerate(zip(objects, boxes, strict=True)):
-            if row not in matched:
-                matched[row] = Track(next(self._ids), found, box, now.time)
-                self.tracks.append(matched[row])
-            track = matched[row]
-            if view := track.update(found, box, now, config.tracking.fuse):
-                views[row] = view
-            self._name(track)
-            seen.append(track)
-        room = config.filter.max_objects - len(seen)
-        missed = [track for track in unseen if room > 0 and _is_wanted(track, config)]
-        followed = follow(frame, seen, missed, now.time) if follow else []
-        carried = [
-            track
-            for track in missed
-            if (track in followed and _is_wanted(track, config))
-            or (track not in followed and _is_carried(track, frame, now, config))
-        ]
-        published = (seen + carried)[: config.filter.max_objects]
-        circled = frozenset(row for row, track in enumerate(seen) if track.views > 1)
-        return Tracked(self._describe(published, len(seen), now), views, circled)
-
-    def _advance(self, frame: Frame, config: Config) -> tuple[Moment, float]:
-        """Ends the tracks that this frame cannot continue. Gives the seconds since the last."""
-        stamp = frame.stamp or 0
-        is_related = frame.stamp is not None and config.tracking.enabled
-        if not is_related or stamp < self._stamp or frame.frame_id != self._frame_id:
-            self.forget()
-        if not is_related or stamp < self._stamp:
+    def predict(self, frame: Frame, config: Config) -> Forecast:
+        """Ends the tracks that this frame cannot continue, and says where the others should be."""
+        stamp, self._config = frame.stamp or 0, config
+        self._is_related = frame.stamp is not None and config.tracking.enabled
+        gap = (stamp - self._stamp) / 1e9
+        if not (self._is_related and 0 <= gap <= MAX_GAP and frame.frame_id == self._frame_id):
+            self.reset()
+        if not self._is_related or gap < 0:
             self._names = Names()
-        if not self.tracks:
-            self._origin = stamp
-        gap, time = (stamp - self._stamp) / 1e9, (stamp - self._origin) / 1e9
-        self._keep([t for t in self.tracks if time - t.seen_at <= config.tracking.max_age])
-        self._stamp, self._frame_id = stamp, frame.frame_id
-        pose = frame.world_from_camera if is_related else None
-        inverse = None if pose is None else np.linalg.inv(pose)
-        return Moment(time, pose, inverse, Surfaces(frame)), gap
-
-    def _associate(
-        self, objects: list[ObjectPose], boxes: np.ndarray, now: Moment, gap: float
-    ) -> dict[int, Track]:
-        """Moves the tracks with the camera, unless the sightings show that odometry jumped."""
-        previous, self._world_from_camera = self._world_from_camera, now.world_from_camera
-        if previous is None or now.camera_from_world is None:
-            return match(self.tracks, objects, boxes, np.eye(4), now.time, gap).tracks
-        motion = now.camera_from_world @ previous
-        matching = match(self.tracks, objects, boxes, motion, now.time, gap)
-        if matching.cost > JUMP_MARGIN * len(objects):
-            unmoved = match(self.tracks, objects, boxes, np.eye(4), now.time, gap)
-            if unmoved.cost < matching.cost - JUMP_MARGIN * len(objects):
-                self.restart()
-                return unmoved.tracks
-        for track in self.tracks:
-            track.follow_camera(motion)
-        return matching.tracks
-
-    def _keep(self, tracks: list[Track]) -> None:
-        for track in self.tracks:
-            if track not in tracks:
-                self._names.release(track.name, self._stamp)
-        self.tracks = tracks
-
-    def _name(self, track: Track) -> None:
-        if track.name.rpartition("_")[0] != track.found.category:
-            if track.name:
-                self._names.release(track.name, self._stamp)
-            track.name = self._names.take(track.found.category, self._stamp)
-
-    def _describe(self, tracks: list[Track], seen: int, now: Moment) -> list[ObjectPose]:
-        if not tracks:
-            return []
-        poses = [pose_of(track.box, track.found.has_handle) for track in tracks]
-        quaternions = quaternions_of(np.array([pose[0] for pose in poses]))
-        described = []
-        for row, track in enumerate(tracks):
-            found = track.sighting
-            unseen = now.time - track.seen_at
-            if row >= seen:
-                found = replace(found, seen=False, points=NO_POINTS)
-                unseen = unseen or FOLLOWED_SECONDS
-            described.append(
-                replace(
-                    found,
-                    id=track.id,
-                    name=track.name,
-                    category=track.found.category,
-                    has_handle=track.found.has_handle,
-                    symmetry=track.symmetry,
-                    position=poses[row][1],
-                    orientation=quaternions[row],
-                    size=track.box[SIZE].copy(),
-                    score=track.score,
-                    views=track.views if track.fused else 1,
-                    covariance=covariance(
-                        track.box, track.symmetry, track.inlier_share, track.fused, unseen
-                    ),
-                )
+        if self._before is None:
+            self._origin, gap = stamp, 0.0
+        self._stamp, self._frame_id, placed_at = stamp, frame.frame_id, self._camera.placed_at
+        now = self._now = self._camera.advance(frame, (stamp - self._origin) / 1e9, gap)
+        if now.is_placed and self._before and not self._before.is_placed:
+            self._reanchor(self.tracks["seen_at"] > placed_at + BRIEF)
+        is_frozen = self._before is not None and not gap  # then nothing would ever expire
+        self._keep(
+            survivors(
+                self.tracks, now, config.tracking, placed_at, self._seen if is_frozen else None
             )
-        return described
+        )
+        self._gravity.predict(now)
+        expected = self._expected()[(self.tracks["id"] > 0) & ~self.tracks["is_displaced"]]
+        boxes = image_boxes(frame, expected["box"], expected["has_handle"])
+        pairs = zip(boxes.tolist(), expected["category"].tolist(), strict=True)
+        return Forecast(
+            now, [pair for pair in pairs if pair[0][2] > pair[0][0]], self._gravity.roll
+        )
 
+    def find_roll(self, sightings: np.ndarray) -> float:
+        """The camera's roll, by the surface that the best sightings stand on."""
+        self._gravity.update(self._now, sightings)
+        return self._gravity.roll
 
-def _is_wanted(track: Track, config: Config) -> bool:
-    return config.filter.accepts(track.found.category, track.score, length(track.box[CENTRE]))
+    def associate(
+        self, sightings: np.ndarray, distinct: list[int], carried: Carried = NOTHING
+    ) -> Association:
+        """Matches the `distinct` rows to tracks, and seeds the published tracks left over."""
+        now, before, sightings = self._now, self._before, sightings[distinct]
+        is_free = ~np.isin(self.tracks["id"], carried.ids)
+        if len(carried.ids):  # a part of a carried object is not a new one
+            is_other = ~overlapping(sightings, carried.sightings).any(1)
+            sightings, distinct = sightings[is_other], np.array(distinct, int)[is_other].tolist()
+        matching = match(self.tracks, sightings, now.world_from_camera, now, is_free)
+        margin = JUMP_MARGIN * len(sightings)
+        if (
+            before
+            and before.is_placed
+            and now.is_placed
+            and now.gap < BRIEF
+            and matching.cost > margin
+        ):
+            unmoved = match(self.tracks, sightings, before.world_from_camera, now, is_free)
+            if unmoved.cost < matching.cost - margin:  # it is odometry that jumped
+                self._reanchor(np.ones(len(self.tracks), bool))
+                self.odometry, matching = OdometryCheck(), unmoved
 
+        tracks, taken = self.tracks, sightings[matching.sightings]
+        is_good = track_scores(tracks[matching.tracks], taken, False) >= POOR_SCORE
+        is_good |= taken["given"]
+        wanted = (
+            (tracks["id"] > 0)
+            & ~tracks["is_displaced"]
+            & ~(tracks["is_empty"] & tracks["is_fused"])
+        )
+        wanted &= is_free
+        wanted[matching.tracks[is_good]] = False
+        rows = np.flatnonzero(wanted)
+        expected = self._expected()[rows]
+        boxes = image_boxes(now.frame, expected["box"], expected["has_handle"])
+        order = np.argsort(-tracks["seen_at"][rows], kind="stable")
+        order = order[(boxes[:, 2:] - boxes[:, :2]).min(1)[order] > 0][:MAX_SEEDS]
+        at_rest = tracks["is_fused"][rows[order]]
+        at_rest[at_rest] = presence(tracks[rows[order][at_rest]], now).is_unmoved
+        others = taken[is_good & (tracks["detections"][matching.tracks] >= MIN_DETECTIONS)]
+        others = np.r_[others, carried.sightings]
+        others = others[~overlapping(others, expected[order]).any(1)]
+        seeds = Seeds(rows[order], expected[order], at_rest, others, self._gravity.up(now), now)
+        return Association(np.array(distinct, int), sightings, matching, carried, seeds)
 
-def _is_carried(track: Track, frame: Frame, now: Moment, config: Config) -> bool:
-    """Whether an unseen object can be taken to be where it was."""
-    return (
-        now.time - track.seen_at <= config.tracking.carry
-        and track.sightings >= CARRY_SIGHTINGS
-        and length(track.velocity) < CARRY_SPEED
-        and _may_be_hidden(track, frame, now)
-    )
+    def update(self, association: Association, seeded: np.ndarray) -> Update:
+        """Takes in the sightings, and those made from the seeds."""
+        rows, own, origins, fresh = resolve(self.tracks, association, seeded)
+        own, origins = np.r_[own, association.sightings[fresh]], np.r_[origins, fresh]
+        now, carried = self._now, association.carried
+        kept = np.nonzero(carried.ids[:, None] == self.tracks["id"])[1]
+        check_missed(
+            self.tracks,
+            now,
+            np.r_[rows, kept],
+            np.r_[own, carried.sightings],
+            association.seeds.rows,
+        )
+        rows = np.r_[rows, len(self.tracks) + np.arange(len(fresh))]
+        self.tracks = np.r_[self.tracks, np.zeros(len(fresh), TRACK)]
+        self._seen = np.isin(np.arange(len(self.tracks)), np.r_[rows, kept])
+        self._located, self._boxes = self._seen.copy(), np.zeros((len(self.tracks), 4, 3))
+        self._detected = np.isin(np.arange(len(self.tracks)), rows[origins >= 0])
+        self._boxes[kept], self.tracks["last_seen"][kept] = carried.sightings["box"], self._stamp
+        self.tracks["sighting"]["points"][kept] = carried.sightings["points"]
+        opened = self._take_in(rows, own, origins < 0)
+        tracks = self.tracks[rows]
 
+        is_good = (tracks["id"] > 0) & (origins >= 0)
+        origins[is_good] = association.rows[origins[is_good]]
+        is_whole = is_good & (own["truncation"] <= TRUNCATED)
+        self.odometry.update(now, tracks["id"][is_whole], own["box"][is_whole])
+        teaches = opened & is_whole & now.is_placed & (not self.odometry.fault)
+        is_due = (
+            is_whole
+            & (tracks["sightings"] > 1)
+            & (now.time >= tracks["mirrored_at"] + MIRROR_PERIOD)
+        )
+        due = np.flatnonzero(is_due)[np.argsort(tracks["mirrored_at"][is_due])[:1]]
+        self._mirrored = rows[due]
+        return Update(
+            dict(zip(origins[is_good].tolist(), tracks["id"][is_good].tolist(), strict=True)),
+            {
+                origin: View(history, history.newest + 1, now.camera_from_world)
+                for origin, history in zip(
+                    origins[teaches].tolist(), tracks["history"][teaches], strict=True
+                )
+            },
+            frozenset(origins[is_good & (tracks["views"] > 1)].tolist()),
+            origins[due].tolist(),
+        )
 
-def _may_be_hidden(track: Track, frame: Frame, now: Moment) -> bool:
-    """False where the camera sees that the object's place is empty, or cannot know its place."""
-    if (pixel := track.pixel(frame)) is None:
-        return now.world_from_camera is not None
-    return bool(frame.depth[pixel] < track.box[CENTRE, 2] + track.box[SIZE].min() / 2)
+    def compare_mirrored(self, mirrored: np.ndarray) -> None:
+        """Takes in the estimates from the mirrored image that `update` asked for."""
+        if not len(rows := self._mirrored):
+            return
+        self.tracks["mirror"][rows] = mirror_spread(self.tracks[rows], mirrored)
+        self.tracks["mirrored_at"][rows] = self._now.time
+
+    def located(self) -> Located:
+        """The published tracks, where they were seen or are expected."""
+        tracks, shown = self.tracks, self._expected()
+        shown["box"][self._seen] = self._boxes[self._seen]
+        now = self._now
+        unseen = now.time - tracks["seen_at"]
+        knows_motion = (
+            now.is_placed and not self.odometry.fault
+        ) or now.time - now.still_since > MAX_COAST
+        is_settled = (tracks["detections"] >= MIN_DETECTIONS) & (
+            tracks["at_rest"] | (not knows_motion)
+        )
+        is_settled &= (
+            (tracks["disputes"] == 0) & (tracks["resizes"] == 0) & (tracks["handle_misses"] == 0)
+        )
+        is_settled &= (tracks["outliers"] == 0) | (not knows_motion)
+        located = Located(
+            tracks["id"],
+            shown,
+            self._seen,
+            self._detected,
+            tracks["is_fused"],
+            is_settled,
+            tracks["may_turn"] & knows_motion,
+            unseen,
+            tracks["detections"],
+        )
+        return located[(tracks["id"] > 0) & ~tracks["is_displaced"]]
+
+    def relocate(self, found: Located) -> None:
+        """Takes in where the refiner found tracks. A fused box is better, while it still fits."""
+        now, tracks = self._now, self.tracks
+        for number, one in zip(found.ids, found.sightings, strict=True):
+            row, box = (
+                int((tracks["id"] == number).argmax()),
+                moved(one["box"], now.world_from_camera),
+            )
+            track = tracks[row]
+            if one["symmetry"] == "unknown_yaw":
+                box = headed(box, track["box"][HEADING])
+            if (elapsed := now.time - track["seen_at"]) > 0:
+                speed = (box - track["box"])[CENTRE] / elapsed
+                track["velocity"] += (speed - track["velocity"]) * (
+                    1 - np.exp(-elapsed / VELOCITY_SECONDS)
+                )
+            if not track["is_fused"] or (lengths(box - track["box"])[:SIZE] > UNMOVED).any():
+                track["box"], track["recent"], track["symmetry"] = box, box, one["symmetry"]
+                track["is_fused"] = track["stable"] = False
+            track["seen_at"], track["refuted_at"], track["is_empty"] = now.time, np.inf, False
+            self._located[row], self._boxes[row] = True, moved(track["box"], now.camera_from_world)
+
+    def publish(self) -> list[ObjectPose]:
+        """The objects seen in this frame, followed by those that are known to be there unseen."""
+        now = self._before = self._now
+        rows = published_rows(self.tracks, self._located, self._seen, now, self._config)
+        tracks, located = self.tracks[rows], self._located[rows]
+        shown = as_sightings(tracks, tracks["box"], now.camera_from_world)
+        shown["box"][located] = self._boxes[rows][located]
+        return describe(tracks, shown, located, self._seen[rows], now)
+
+    def _expected(self) -> np.ndarray:
+        now = self._now
+        return as_sightings(
+            self.tracks, expected_boxes(self.tracks, now.time), now.camera_from_world
+        )
+
+    def _take_in(self, rows: np.ndarray, own: np.ndarray, is_seeded: np.ndarray) -> np.ndarray:
+        """True where a sighting shows a still object from a new viewpoint."""
+        now, settings, tracks = self._now, self._config.tracking, self.tracks[rows]
+        tracks["mirrored_at"][tracks["detections"] == 0] = -np.inf
+        shift = moved(own["box"], now.world_from_camera) - tracks["box"]
+        is_elsewhere = (
+            has_jumped(tracks, lengths(shift[:, CENTRE]), now)
+            & ~is_seeded
+            & (own["truncation"] <= TRUNCATED)
+        )
+        tracks["detection"][is_elsewhere] = own["detection"][is_elsewhere]
+        tracks["detections"] += ~is_seeded
+        rate = ~is_seeded / np.clip(tracks["detections"], 1, DETECTION_FRAMES)
+        tracks["detection"] += (own["detection"] - tracks["detection"]) * rate
+        # It may have been turned, or swapped for its like, while it was away.
+        is_back = tracks["is_empty"] & tracks["is_fused"] | (
+            now.time - tracks["seen_at"] > settings.max_age
+        )
+        tracks["sightings"][is_back], tracks["velocity"][is_back] = 0, 0
+
+        # A guessed camera pose must not touch what is known in the fixed frame.
+        is_kept = now.is_guessed & tracks["is_fused"] & (tracks["sightings"] > 0)
+        taking, opened = tracks[~is_kept], np.zeros(len(rows), bool)
+        fuse = settings.fuse and not self.odometry.fault
+        boxes = own["box"].copy()
+        if len(taking):
+            boxes[~is_kept], opened[~is_kept] = take_in(
+                taking, own[~is_kept], is_seeded[~is_kept], now, fuse
+            )
+            tracks[~is_kept] = taking
+        if is_kept.any():
+            kept = moved(tracks["box"][is_kept], now.camera_from_world)
+            is_free = np.isin(own["symmetry"][is_kept], FREE_SPIN) | (
+                own["symmetry"][is_kept] == "half_turn"
+            ) & (dot(kept, boxes[is_kept])[:, HEADING] < 0)
+            boxes[is_kept] = headed(
+                boxes[is_kept],
+                np.where(is_free[:, None], kept[:, HEADING], boxes[is_kept, HEADING]),
+            )
+        tracks["sighting"], tracks["last_seen"], tracks["distance"] = (
+            own,
+            self._stamp,
+            distances(own),
+        )
+        tracks["seen_at"], tracks["travelled"] = now.time, now.travelled
+        tracks["refuted_at"], tracks["is_empty"], tracks["is_displaced"] = np.inf, False, False
+
+        is_wanted = self._config.filter.accepts(
+            own["category"], tracks["score"], tracks["distance"]
+        )
+        for row in np.flatnonzero(is_wanted & (tracks["id"] == 0)):
+            tracks["id"][row], tracks["name"][row] = (
+                next(self._ids),
+                self._names.take(own["category"][row]),
+            )
+        self.tracks[rows], self._boxes[rows] = tracks, boxes
+        return opened
+
+    def _keep(self, kept: np.ndarray) -> None:
+        for name in self.tracks["name"][~kept & (self.tracks["id"] > 0)].tolist():
+            self._names.release(name)
+        self.tracks = self.tracks[kept]
+
+    def _reanchor(self, chosen: np.ndarray) -> None:
+        """Moves tracks into a fixed frame that has jumped, taking the camera to have kept still."""
+        assert self._before is not None
+        shift, tracks = self._now.world_from_camera @ self._before.camera_from_world, self.tracks
+        tracks["box"][chosen], tracks["sightings"][chosen] = moved(tracks["box"][chosen], shift), 0
+        for name in ("surface", "velocity"):
+            tracks[name][chosen] = tracks[name][chosen] @ shift[:3, :3].T

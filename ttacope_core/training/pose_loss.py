@@ -64,6 +64,6 @@ class PoseObjective(Objective[NocsNet, Closeups]):
             * weighted_mean((found.extents - labels.extents).abs().sum(1), is_target),
             "belongs": 0.5 * weighted_mean(on_object.mean(1), is_target),
             "category": 0.3 * weighted_mean(named, is_target | enough & is_clutter),
-            "symmetry": 0.15 * weighted_mean(symmetry, is_target),
+            "symmetry": 0.3 * weighted_mean(symmetry, is_target),
             "yaw": 0.15 * weighted_mean(torch.norm(found.yaw - labels.yaw, dim=1), is_oval),
         }

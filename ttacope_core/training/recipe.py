@@ -1,18 +1,21 @@
 """Puts a run together: data, starting weights, losses and loop."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from math import inf
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from ttacope_core.compute.batch import Batch
 from ttacope_core.config import SparseBackend
 from ttacope_core.errors import InputError
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.networks.pose import PoseNet
-from ttacope_core.networks.spec import Architecture
+from ttacope_core.networks.spec import Architecture, Category
 from ttacope_core.networks.weights import Network
 from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.synthesis.library import ShapeLibrary
@@ -21,9 +24,10 @@ from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import Kind, spec_of
 from ttacope_core.training import paper
 from ttacope_core.training.loop import Budget, train
+from ttacope_core.training.objective import Objective
 from ttacope_core.training.pose_loss import CONSISTENCY_WEIGHT, PoseObjective
 from ttacope_core.training.ranks import Ranks
-from ttacope_core.training.recorded import Recorded
+from ttacope_core.training.recorded import Recorded, new_categories, open_labelled
 from ttacope_core.training.run_files import Progress, RunFiles
 from ttacope_core.training.segmenter_loss import SegmenterObjective
 from ttacope_core.training.start import hold_low_layers, starting_network
@@ -76,7 +80,9 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
 
     seed = seeded(recipe, ranks, progress)
     torch.backends.cudnn.benchmark = True
-    spec = spec_of(recipe.targets).model_copy(update={"architecture": recipe.preset})
+    sources = open_labelled(recipe.data)
+    labelled = new_categories(sources, spec_of(recipe.targets).names)
+    spec = spec_of(recipe.targets, labelled).model_copy(update={"architecture": recipe.preset})
     network_type: type[Network] = (PoseNet, MaskRcnn)[which]
     if progress.steps:
         network = network_type.load(files.weights)
@@ -99,21 +105,23 @@ def run(kind: str, recipe: Recipe, ranks: Ranks) -> tuple[Path, Progress]:
     if recipe.compile:
         network.compile(dynamic=False)
 
-    examples = _examples(recipe, device, seed)
+    # Frames of a new category are mixed with synthetic scenes, or the others would be forgotten.
+    supplies: list[Recorded | Synthetic] = []
+    if sources:
+        supplies.append(Recorded(sources, spec, device, _workers(recipe, device)))
+    if labelled or not sources:
+        supplies.append(synthetic(recipe, device, seed, labelled))
     recipe.output.mkdir(parents=True, exist_ok=True)
+    objective: Objective[Any, Any]
+    streams: list[Iterator[Batch]]
     if isinstance(network, NocsNet):
         objective = PoseObjective(network.using(recipe.sparse_backend), consistency)
-        train(objective, examples.closeups(batch, seed), budget, files, progress, ranks)
+        streams = [supply.closeups(batch, seed) for supply in supplies]
     else:
         assert isinstance(network, MaskRcnn)
-        train(
-            SegmenterObjective(network),
-            examples.scenes(batch, seed),
-            budget,
-            files,
-            progress,
-            ranks,
-        )
+        objective = SegmenterObjective(network)
+        streams = [supply.scenes(batch, seed) for supply in supplies]
+    train(objective, map(next, cycle(streams)), budget, files, progress, ranks)
     return files.weights, progress
 
 
@@ -124,20 +132,16 @@ def seeded(recipe: Recipe, ranks: Ranks, progress: Progress) -> str:
     return seed
 
 
-def _examples(recipe: Recipe, device: torch.device, seed: str) -> Recorded | Synthetic:
-    if recipe.data:
-        return Recorded(recipe.data, spec_of(recipe.targets), device, _workers(recipe, device))
-    return synthetic(recipe, device, seed)
-
-
 def _workers(recipe: Recipe, device: torch.device) -> int:
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     workers = min(cores // 2, MAX_WORKERS) * (device.type == "cuda")
     return workers if recipe.workers is None else recipe.workers
 
 
-def synthetic(recipe: Recipe, device: torch.device, seed: str) -> Synthetic:
+def synthetic(
+    recipe: Recipe, device: torch.device, seed: str, others: Sequence[Category] = ()
+) -> Synthetic:
     workers = _workers(recipe, device)
     shapes = recipe.shapes or SHAPES[device.type]
-    library = ShapeLibrary(seed, shapes, recipe.targets, workers)
+    library = ShapeLibrary(seed, shapes, recipe.targets, workers, others)
     return Synthetic(library, Renderer(library, device, seed, 3 * shapes, recipe.photos), workers)

@@ -1,5 +1,6 @@
 """Endless examples from labelled data on disk: CAMERA, REAL, BOP scenes or frame folders."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,11 @@ from ttacope_core.errors import InputError
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Images
 from ttacope_core.geometry.symmetry import SYMMETRIES
-from ttacope_core.networks.spec import NetworkSpec
+from ttacope_core.networks.spec import Category, NetworkSpec, own_category
 from ttacope_core.objects import ObjectPose
 from ttacope_core.segmentation.inputs import resized, working_size
 from ttacope_core.sources import IndexedSource, open_source
+from ttacope_core.sources.folder import FrameFolder
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.training.examples import SCENE_SIZE, WRONG_HINTS, Closeups, Scenes, Truth
 from ttacope_core.training.workers import endless
@@ -25,20 +27,46 @@ from ttacope_core.training.workers import endless
 B = TypeVar("B", bound=Batch)
 CPU = torch.device("cpu")
 CLOSEUP_SIDE, COLUMNS, MIN_PIXELS = 192, 64, 40.0
-MAX_EMPTY_FRAMES = 200
+MAX_EMPTY_FRAMES, SAMPLED_FRAMES = 200, 500
+
+
+def open_labelled(paths: Sequence[Path]) -> list[IndexedSource]:
+    sources = []
+    for path in paths:
+        if not isinstance(source := open_source(path, masks=True), IndexedSource):
+            raise InputError(f"{path} is a bag; training needs images with masks and labels")
+        sources.append(source)
+    return sources
+
+
+def new_categories(sources: Sequence[IndexedSource], known: Sequence[str]) -> list[Category]:
+    """Those that the labels give poses for, with the symmetries and sizes that they show."""
+    members: dict[str, list[ObjectPose]] = defaultdict(list)
+    for source in sources:
+        # A data set's labels are slow to read, and each of its objects is in many frames.
+        stride = 1 if isinstance(source, FrameFolder) else len(source) // SAMPLED_FRAMES + 1
+        for record in filter(None, map(source.labels_of, range(0, len(source), stride))):
+            for one in record.objects:
+                members[one.category].append(one)
+    return [
+        own_category(
+            name, (x.symmetry for x in some), [float(np.linalg.norm(x.size)) for x in some]
+        )
+        for name, some in sorted(members.items())
+        if name not in known
+    ]
 
 
 class Recorded:
     def __init__(
-        self, paths: Sequence[Path], spec: NetworkSpec, device: torch.device, workers: int
+        self,
+        sources: Sequence[IndexedSource],
+        spec: NetworkSpec,
+        device: torch.device,
+        workers: int,
     ) -> None:
-        self._names, self._device, self._workers = spec.names, device, workers
-        self._sources: list[IndexedSource] = []
-        for path in paths:
-            source = open_source(path, masks=True)
-            if not isinstance(source, IndexedSource):
-                raise InputError(f"{path} is a bag; training needs images with masks and labels")
-            self._sources.append(source)
+        self._sources, self._names = sources, spec.names
+        self._device, self._workers = device, workers
 
     def scenes(self, batch: int, seed: str) -> Iterator[Scenes]:
         return self._batches(self._scene, batch, seed)

@@ -32,7 +32,7 @@ CLOSEUP_SIDE = 160
 REUSES = 3  # tracing costs more than a sensor does, so each trace serves several noisy images
 VIEW_TRIES, PER_SCENE = 3, 6
 MIN_CLOSEUP_VISIBLE = 0.2  # of the smallest face of its box; less is left out of the loss
-CLUTTER_SHARE = 0.17  # of close-ups, to teach the network to say "none of them"
+CLUTTER_SHARE = 0.22  # of close-ups, to teach the network to say "none of them"
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,9 @@ def _plan_scenes(library: ShapeLibrary, batch: int, rng: Rng) -> _Plan:
         else:
             target = rng.vector(-0.5, 0.5) * (layout.reach, layout.reach, 0) + (0, 0, 0.05)
             distance = layout.reach + rng.log(0.25, 1.15)
+        links = [one for one in layout.placed if one.entry.kind.name == "robot_link"]
+        if links and rng.chance(0.5):  # a robot's own arm often fills much of its view
+            target, distance = (target + rng.choice(links).position) / 2, rng(0.5, 0.9)
         pose = views.random_viewpoint(rng, target, distance, first.held, layout.is_shelf)
         focal = FOCAL * rng(0.88, 1.14)
         labels, min_pixels = np.zeros(MAX_PLACED + 1, np.int64), np.full(MAX_PLACED + 1, np.inf)

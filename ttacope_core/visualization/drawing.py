@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ttacope_core.frame import Frame
+from ttacope_core.geometry.pinhole import CORNERS
 from ttacope_core.objects import ObjectPose
 
 Color = tuple[int, int, int]
@@ -23,7 +24,6 @@ PALETTE: tuple[Color, ...] = (
 )
 AXIS_COLORS: tuple[Color, ...] = ((240, 60, 60), (60, 210, 80), (60, 120, 255))  # as in RViz
 INK: Color = (20, 22, 28)
-CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 EDGES = np.array(
     [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
 )

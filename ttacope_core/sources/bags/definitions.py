@@ -21,7 +21,8 @@ DEFINITIONS = {
             "ttacope/ObjectPose": "uint64 id; string tf_frame; string category; float64 score; "
             "geometry_msgs/Pose pose; float64[36] covariance; geometry_msgs/Vector3 size; "
             "string symmetry; float64 inlier_share; string model; uint32 views; bool seen; "
-            "builtin_interfaces/Time last_seen; "
+            # `stable` lies in what was padding, so recordings from before it decode too.
+            "bool stable; builtin_interfaces/Time last_seen; "
             "bool has_handle; geometry_msgs/Point body_position; float64 body_radius"
         },
     ),

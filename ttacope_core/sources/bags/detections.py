@@ -64,6 +64,7 @@ def _object(item: Any) -> ObjectPose:
         name=item.tf_frame,
         inlier_share=item.inlier_share,
         seen=bool(item.seen),
+        stable=bool(getattr(item, "stable", False)),  # older recordings lack it
         has_handle=bool(item.has_handle),
     )
 

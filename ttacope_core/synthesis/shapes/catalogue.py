@@ -26,8 +26,8 @@ class Kind:
         return self.name, self.category is None
 
 
-def spec_of(targets: Sequence[Kind]) -> NetworkSpec:
-    return NetworkSpec(categories=tuple(kind.category for kind in targets if kind.category))
+def spec_of(targets: Sequence[Kind], others: Sequence[Category] = ()) -> NetworkSpec:
+    return NetworkSpec(categories=(*(kind.category for kind in targets if kind.category), *others))
 
 
 def _target(
@@ -61,7 +61,7 @@ TARGETS = (
     ),
     _target(
         vessels.bowl,
-        0.7,
+        0.9,
         ("continuous",),
         (0.09, 0.55),
         ("mug", "plate"),
@@ -80,12 +80,12 @@ TARGETS = (
         lying=0.5,
     ),
     _target(
-        vessels.can, 1.1, _ROUND_OR_OVAL, (0.06, 0.35), ("bottle", "mug", "box"), upright=8, lying=2
+        vessels.can, 1.4, _ROUND_OR_OVAL, (0.06, 0.35), ("bottle", "mug", "box"), upright=8, lying=2
     ),
     _target(devices.laptop, 0.8, ("none",), (0.25, 0.75), ("box",), upright=1),
     _target(
         vessels.mug,
-        1.9,
+        2.3,
         ("none", "unknown_yaw"),
         (0.09, 0.3),
         ("can", "bowl"),
@@ -120,18 +120,19 @@ CLUTTER = (
     _other(office.sheet, 2.5, "laptop", "box"),
     _other(office.panel, 1, "laptop", "box"),
     _other(office.keyboard, 1.4, "laptop", "box"),
-    _other(office.monitor, 1, "laptop"),
+    _other(office.monitor, 1.3, "laptop"),
     _other(office.workstation, 1.3, "laptop"),
     _other(office.gadget, 3, "camera", "box"),
     _other(office.cloth, 1.5, "camera", "bowl", "box"),
     _other(household.tool, 2.2, "bottle", "camera", upright=8, lying=1),
     _other(household.drill, 0.8, "camera", "bottle", upright=1, lying=1),
     _other(household.cable, 1.5, "camera"),
-    _other(household.fruit, 1.3, "bowl", "mug", "bottle"),
+    _other(household.fruit, 3.5, "can", "bowl", "mug", "bottle"),
     _other(household.cutlery, 0.8),
     _other(household.roll, 0.7, "can", "mug", upright=3, lying=1),
     _other(household.pot, 0.7, "mug", "bottle", "can"),
     _other(household.pen_holder, 0.4, "bottle", "mug", "can"),
+    _other(household.pole, 1, "bottle", "can"),
     _other(household.lamp, 0.3, "bottle"),
     _other(household.headphones, 0.4, "camera"),
     _other(household.toy, 1.2, "camera", "bottle", upright=1, lying=1),
@@ -148,9 +149,9 @@ _VESSELS = ("mug", "can", "bottle", "bowl")
 SCENERY = (
     *(_other(make, 0) for make in (office.block, office.wall, office.shelves, office.chair)),
     *(_other(make, 0) for make in (household.cage, hands.torso, hands.side_hand, hands.top_hand)),
-    _other(hands.top_suction, 0),
+    _other(hands.top_suction, 1, "bottle"),
     _other(hands.side_gripper, 1, "camera", "can", "mug"),
     _other(hands.top_gripper, 1, "camera", "can", "mug"),
-    _other(arms.robot_link, 1, *_VESSELS, "camera"),
+    _other(arms.robot_link, 1, *_VESSELS, "camera", "box"),
     _other(arms.forearm, 1, *_VESSELS),
 )

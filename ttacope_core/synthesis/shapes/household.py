@@ -56,11 +56,16 @@ def cable(rng: Rng) -> Shape:
 
 
 def fruit(rng: Rng) -> Shape:
-    if rng.chance(0.4):
+    if rng.chance(0.2):
         radii = rng(0.014, 0.021) * np.array([0.3, 0.7, 0.95, 1, 1, 1, 0.95, 0.7, 0.3])
         return shape([tube(_arc(rng(0.08, 0.15), rng(70, 120)), radii, Finish.PAINT)])
-    radii = rng.log(0.02, 0.09) * rng.vector(0.85, 1.15)
-    return shape([ball(radii, rng.one(Finish.PAINT, Finish.PRINT, Finish.CLOTH), 16)])
+    radius = rng(0.024, 0.045) if rng.chance(0.75) else rng.log(0.02, 0.09)
+    skin = rng.weighted({Finish.PAINT: 4, Finish.SURFACE: 2, Finish.PRINT: 1, Finish.CLOTH: 1})
+    body = ball(radius * rng.vector(0.85, 1.15), skin, 16)
+    body.corners[..., :2] *= (
+        1 - rng.one(0, 0, rng(0, 0.3)) * body.corners[..., 2:] / radius
+    )  # a pear
+    return shape([body])
 
 
 def cutlery(rng: Rng) -> Shape:
@@ -120,6 +125,16 @@ def lamp(rng: Rng) -> Shape:
             tube(stem, 0.007, Finish.METAL),
             lathe(shade, finish, segments=16).at(reach, 0, height - 0.06),
         ]
+    )
+
+
+def pole(rng: Rng) -> Shape:
+    """A stand, a leg or a pipe: thinner for its length than any bottle."""
+    radius = rng(0.005, 0.02)
+    height, finish = radius * rng(14, 30), rng.choice(ANY_FINISH)
+    collar = cylinder(radius * rng(1, 1.8), height * rng(0.05, 0.3), rng.choice(ANY_FINISH), 10)
+    return shape(
+        [cylinder(radius, height, finish, 10), collar.at(z=height * rng.one(0, rng(0, 0.7)))]
     )
 
 

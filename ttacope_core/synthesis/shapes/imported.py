@@ -1,15 +1,15 @@
 """A category from a folder of the user's meshes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
 from ttacope_core.errors import InputError
 from ttacope_core.geometry.symmetry import Symmetry
 from ttacope_core.io.mesh_file import read_mesh
-from ttacope_core.networks.spec import Category
+from ttacope_core.networks.spec import Category, own_category
 from ttacope_core.synthesis.mesh import CREASE_COSINE, Finish, Mesh
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import Kind
@@ -61,15 +61,11 @@ def mesh_kind(
                 f"{origin}: a box diagonal of {size:.3g} is not {DIAGONALS[0]} to {DIAGONALS[1]} "
                 "metres; give meshes in metres, or their real sizes with --diagonal MIN MAX"
             )
-    try:
-        believed = (min(sizes) * 0.6, max(sizes) * 1.6)
-        category = Category(name=name, symmetries=(symmetry,), diagonals=believed)
-    except ValidationError:
-        raise InputError(
-            f"category name {name!r} must be a letter, then up to 39 letters, digits or underscores"
-        ) from None
-    variations = _Variations(meshes, symmetry, diagonals)
-    return Kind(name, variations, 2.0, category, {"upright": 8, "lying": 1.5})
+    return own_kind(own_category(name, [symmetry], sizes), _Variations(meshes, symmetry, diagonals))
+
+
+def own_kind(category: Category, make: Callable[[Rng], Shape]) -> Kind:
+    return Kind(category.name, make, 2.5, category, {"upright": 8, "lying": 1.5})
 
 
 def _diagonal(mesh: Mesh) -> float:

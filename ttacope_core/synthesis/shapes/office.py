@@ -84,7 +84,10 @@ def _monitor(rng: Rng) -> Mesh:
             box((0.025, rng(0.04, 0.11), lift + height / 2), skin).at(
                 -0.04, 0, lift / 2 + height / 4
             ),
-            lathe(foot, skin, rng(0.9, 1.3), rng.one(2, 6), 16).at(x=-0.02),
+            rng.one(
+                lathe(foot, skin, rng(0.9, 1.3), rng.one(2, 6), 16).at(x=-0.02),
+                box((radius * 1.7, radius * rng(1.8, 2.6), 0.012), skin, 0.008).at(0.02, 0, 0.006),
+            ),
         ]
     )
 

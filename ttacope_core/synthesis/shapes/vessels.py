@@ -18,7 +18,7 @@ BOTTLES = {
     "squeeze": ((140, 240), (34, 52), (500, 750), (80, 280), (13, 22), (15, 30)),
     "cleaner": ((200, 300), (40, 62), (250, 700), (200, 600), (14, 26), (15, 35)),
 }
-CUP_SHARE = 0.3  # of mugs
+CUP_SHARE = 0.4  # of mugs
 
 
 def bottle(rng: Rng) -> Shape:
@@ -142,7 +142,7 @@ def plate(rng: Rng) -> Shape:
 
 
 def bowl(rng: Rng) -> Shape:
-    radius = rng.log(0.052, 0.14)
+    radius = rng.log(0.048, 0.14)
     height = radius * rng(0.45, 1.15)
     base = radius * rng(0.25, 0.68)
     along = np.linspace(0, 1, 8) ** 1.4
@@ -221,6 +221,7 @@ def can(rng: Rng) -> Shape:
         side = [(lid, 0), (lid, 0.003), (wall, 0.004), (wall, height - 0.004)]
     top = [(lid, height), (lid - 0.002, height), (lid - 0.003, height - dip), (0, height - dip)]
     label = rng.weighted({Finish.PRINT: 9, Finish.METAL: 0.5, Finish.PAINT: 0.5})
+    label = Finish.FOIL if style == "drink" and rng.chance(0.6) else label
     ends = rng.weighted({Finish.METAL: 8, Finish.ACCENT: 1, label: 1})
     walls = [ends, label, label] if style == "drink" else [ends, ends, label]
     section = (rng(0.52, 0.8), rng(3.5, 6)) if style == "square" else (1.0, 2.0)

@@ -57,9 +57,9 @@ class EpisodeStore:
             wanted += self._batch / USES
             rows = torch.randperm(min(self._drawn, CAPACITY), device=self._renderer.device)
             rows = rows[: self._batch]
-            cases, episodes = self._cases.take(rows), self._episodes[rows]
+            cases, episodes = self._cases.select(rows), self._episodes[rows]
             masks = Masks(cases.masks.boxes * episodes.masked[:, None], cases.masks.maps)
-            cases = replace(cases, masks=masks, shapes=self._cases.shapes.take(episodes.shape))
+            cases = replace(cases, masks=masks, shapes=self._cases.shapes.select(episodes.shape))
             yield ImitationBatch(_recolored(cases), episodes.poses, episodes.present, rows)
 
     def advance(self, done: ImitationBatch, steps: Tensor) -> None:

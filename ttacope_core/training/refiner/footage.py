@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import torch
@@ -20,8 +21,8 @@ from ttacope_core.refinement.appearance import Appearance
 from ttacope_core.refinement.boxes import poses_of
 from ttacope_core.refinement.observation import mask_at
 from ttacope_core.refinement.surfels import Shapes
-from ttacope_core.segmentation.segmenter import Segmenter
 from ttacope_core.sources import Source
+from ttacope_core.tracking.seeding import estimate_seeded
 from ttacope_core.tracking.tracker import Tracker
 
 MAX_FRAMES, MAX_CUTOUTS = 400, 2000
@@ -41,11 +42,8 @@ class Cutouts(Batch):
 
 def cutouts_of(sources: Sequence[Source], config: Config) -> Cutouts:
     """From frames spread over the sources, whose labels are never asked for."""
-    # The estimator's rows must be those of the masks that are found afresh below.
-    config = config.updated({"tracking.follow_masks": "never"})
     estimator, tracker = Estimator(config, PoseNet.load(config.weights.pose)), Tracker()
     device = estimator.device
-    segmenter = Segmenter(config, estimator.spec.names, device)
     total = sum(map(len, sources))
     stride, keep = math.ceil(total / MAX_FRAMES), 1
     appearances: dict[int, Appearance] = {}
@@ -54,17 +52,20 @@ def cutouts_of(sources: Sequence[Source], config: Config) -> Cutouts:
     for index, frame in enumerate(frames):
         if index % (stride * keep):
             continue
-        estimates, images = estimator.estimate(frame), Images.from_frame(frame, device)
-        with torch.no_grad():
-            masks = segmenter.segment(frame, images, config.filter)[0].masks
-        tracked = tracker.update(frame, estimates.objects, config).objects
-        boxes = {track.id: track.box for track in tracker.tracks}
-        for row, one in zip(estimates.rows, tracked, strict=False):
-            if one.score >= MIN_SCORE:
-                appearance = appearances.setdefault(one.id, Appearance())
-                appearance.add(frame, one, boxes[one.id], (frame.stamp or 0) / 1e9)
-                shape, pose = appearance.shape().to(device), poses_of([boxes[one.id]]).to(device)
-                found.append(_cutout(images, masks[[row]], shape, pose))
+        estimates = estimator.estimate(frame, tracker.predict(frame, config).expected)
+        association = tracker.associate(estimates.sightings, estimates.distinct)
+        update = tracker.update(
+            association,
+            estimate_seeded(partial(estimator.estimate_masks, estimates), association.seeds),
+        )
+        published, located = {one.id: one for one in tracker.publish()}, tracker.located()
+        boxes = dict(zip(located.ids.tolist(), located.sightings["box"], strict=True))
+        for row, key in update.ids.items():
+            if (one := published.get(key)) and one.score >= MIN_SCORE and len(one.points):
+                appearance = appearances.setdefault(key, Appearance())
+                appearance.add(frame, one, boxes[key], (frame.stamp or 0) / 1e9)
+                shape, pose = appearance.shape().to(device), poses_of(boxes[key][None]).to(device)
+                found.append(_cutout(estimates.images, estimates.found.masks[[row]], shape, pose))
         appearances = {key: value for key, value in appearances.items() if key in boxes}
         if len(found) > MAX_CUTOUTS:
             found, keep = found[::2], keep * 2

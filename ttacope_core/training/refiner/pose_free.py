@@ -39,7 +39,7 @@ class PoseFree(PolicyObjective):
     def forward(self, batch: Experience) -> dict[str, Tensor]:
         both = Trajectories.concatenate([batch.fresh, batch.replayed])
         states = both.states.map(lambda x: x.flatten(0, 1))
-        cutouts = self._cutouts.take(states.rows)
+        cutouts = self._cutouts.select(states.rows)
         seen = look(cutouts, states)
         decision = self.decide(seen)
         observed = mask_at(cutouts.masks, seen.pixels)[:, 0] * seen.normals.any(1)

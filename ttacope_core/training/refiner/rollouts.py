@@ -64,7 +64,7 @@ def experience(
     buffer = ReplayBuffer(storage=ListStorage(REPLAY_CAPACITY), collate_fn=Trajectories.concatenate)
     states = _starts(cutouts, count * MINIBATCHES)
     while True:
-        stretches = _play(decide, cutouts.take(states.rows), states)
+        stretches = _play(decide, cutouts.select(states.rows), states)
         for row in range(len(stretches)):
             buffer.add(stretches[[row]])
         for first in range(0, len(stretches), count):
