@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ttacope_core.geometry.poses import pose_matrix, quaternions_of
+from ttacope_core.geometry.poses import pose_matrix, quaternions_of, transform_points
 from ttacope_core.geometry.symmetry import Symmetry, handle_offset
 
 
@@ -65,5 +65,5 @@ class ObjectPose:
             position=pose[:3, 3],
             orientation=quaternions_of(pose[:3, :3]),
             covariance=None if self.covariance is None else both @ self.covariance @ both.T,
-            points=self.points @ rotation.T + target_from_camera[:3, 3],
+            points=transform_points(self.points, target_from_camera),
         )

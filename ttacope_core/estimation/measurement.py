@@ -51,12 +51,13 @@ def measure(images: Images, found: Candidates, crops: Crops, ensemble: EnsembleR
     has_rival = rival_odds > RIVAL_ODDS * agreement * prior
     objectness = 1 - prediction.category.softmax(1)[:, 0]
     share = fit.inliers.float().mean(1)
+    depth_samples = crops.depth_samples * share
     cues = [
         *(torch.where(found.given, SURE, x).logit(1 - SURE) for x in (objectness, agreement)),
         prior.logit(0.01),
         share,
         prediction.logits[:, :SHARPNESS_POINTS].softmax(-1).amax(-1).mean((1, 2)),
-        (crops.depth_samples * share).clamp(10, 3000).log(),
+        depth_samples.clamp(10, 3000).log(),
     ]
     has_depth, mask = crops.image[:, -2:].unbind(1)
     x, y, z = (camera_from_crop @ fit.pose.rotation).unbind(2)
@@ -78,7 +79,7 @@ def measure(images: Images, found: Candidates, crops: Crops, ensemble: EnsembleR
         cloud=crops.cloud @ camera_from_crop.mT,
         belongs=prediction.belongs > 0,
         inliers=fit.inliers,
-        depth_samples=crops.depth_samples * share,
+        depth_samples=depth_samples,
         student_won=ensemble.student_won,
     )
 

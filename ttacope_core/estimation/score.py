@@ -23,6 +23,10 @@ def log_odds(probability: np.ndarray) -> np.ndarray:
     return logit(np.clip(probability, 1 - SURE, SURE))
 
 
+def is_truncated(sightings: np.ndarray) -> np.ndarray:
+    return sightings["truncation"] > TRUNCATED
+
+
 def features(sightings: np.ndarray, detection: np.ndarray) -> np.ndarray:
     """(N, len(WEIGHTS)). What the caller gave stands, so nothing that doubts it counts."""
     constant, doubts = np.ones(len(sightings)), [OBJECTNESS, AGREEMENT, PRIOR, len(CUES)]
@@ -37,5 +41,5 @@ def score_of(sightings: np.ndarray, detection: np.ndarray, is_known: np.ndarray)
     """`detection` is the segmenter's score. `is_known` where a track has seen the whole object."""
     weights = np.where(sightings["given"][:, None], GIVEN_WEIGHTS, WEIGHTS)
     score = expit((features(sightings, detection) * weights).sum(1)) * sightings["given_score"]
-    is_cut = (sightings["truncation"] > TRUNCATED) & ~sightings["given"] & ~is_known
+    is_cut = is_truncated(sightings) & ~sightings["given"] & ~is_known
     return np.minimum(score, np.where(is_cut, MAX_TRUNCATED_SCORE, 1.0))

@@ -16,7 +16,7 @@ from ttacope_core.geometry.oriented_boxes import (
     position_of,
     rotation_of,
 )
-from ttacope_core.geometry.poses import quaternions_of
+from ttacope_core.geometry.poses import quaternions_of, transform_points
 from ttacope_core.geometry.symmetry import SYMMETRIES, handle_offset
 from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.objects import ObjectPose
@@ -126,13 +126,11 @@ def distinct_rows(sightings: np.ndarray) -> list[int]:
 
 def transformed(sightings: np.ndarray, transform: np.ndarray) -> np.ndarray:
     """The same sightings from a camera that has moved."""
-    found, rotation, shift = sightings.copy(), transform[:3, :3].T, transform[:3, 3]
-    found["box"], found["surface"] = (
-        moved(found["box"], transform),
-        found["surface"] @ rotation + shift,
-    )
+    found = sightings.copy()
+    found["box"] = moved(found["box"], transform)
+    found["surface"] = transform_points(found["surface"], transform)
     for row, points in enumerate(sightings["points"]):
-        found["points"][row] = (points @ rotation + shift).astype(np.float32)
+        found["points"][row] = transform_points(points, transform).astype(np.float32)
     return found
 
 

@@ -42,6 +42,11 @@ def pose_matrix(position: ArrayLike, orientation: ArrayLike) -> np.ndarray:
     return matrix
 
 
+def transform_points(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """Points (..., 3) under a 4x4 pose."""
+    return points @ transform[:3, :3].T + transform[:3, 3]
+
+
 def checked_pose(values: ArrayLike, what: str) -> np.ndarray:
     """Sixteen numbers, flat or nested, as a 4x4 rotation and translation."""
     try:

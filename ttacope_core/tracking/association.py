@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ttacope_core.estimation.score import TRUNCATED
+from ttacope_core.estimation.score import is_truncated
 from ttacope_core.geometry.oriented_boxes import CENTRE, SIZE, lengths, moved
 from ttacope_core.tracking.camera import Moment
 from ttacope_core.tracking.presence import drift
@@ -55,7 +55,7 @@ def match(
     reach = np.maximum(diagonals * REACH_PER_DIAGONAL, MIN_REACH) + lengths(travel) / 2
     reach += np.minimum(SURPRISE_SPEED * unseen, MAX_SURPRISE) + drift(tracks, now)
     resized = np.log(lengths(boxes[:, SIZE])[:, None] / diagonals) / np.log(MAX_SIZE_RATIO)
-    resized *= (sightings["truncation"] <= TRUNCATED)[:, None]
+    resized *= ~is_truncated(sightings)[:, None]
     # Squared, so that a shift which all objects share costs less than any swap.
     cost = (distance / reach) ** 2 + resized**2 + UNPROVEN * (tracks["detections"] < MIN_DETECTIONS)
     cost += UNPROVEN * (1 - sightings["score"][:, None]) + UNPROVEN * (

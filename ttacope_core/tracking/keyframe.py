@@ -14,6 +14,7 @@ import numpy as np
 from ttacope_core.estimation.sightings import SIGHTING, transformed
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.pinhole import back_project, depth_at, in_image, project
+from ttacope_core.geometry.poses import transform_points
 
 WIDTH, POINTS = 320, 256  # of the grey image; on each object
 FEATURES, MIN_FEATURES, MAX_REPROJECTION = 120, 12, 0.7  # the last in the grey image's pixels
@@ -81,7 +82,7 @@ class Keyframe:
 
     def _is_confirmed(self, frame: Frame, grey: np.ndarray, motion: np.ndarray) -> np.ndarray:
         points, before, edges = self._looks
-        points = points @ motion[:3, :3].T + motion[:3, 3]
+        points = transform_points(points, motion)
         pixels, z = project(frame, points), points[..., 2]
         inside, depth = in_image(frame, pixels), depth_at(frame, pixels)
         after, has_depth = self._sample(grey, pixels), depth > 0
@@ -104,7 +105,7 @@ class Keyframe:
         corners, points = self._features
         if len(corners) < MIN_FEATURES:
             return None
-        guess = project(frame, points @ self._motion[:3, :3].T + self._motion[:3, 3])
+        guess = project(frame, transform_points(points, self._motion))
         guess = (guess * self._scale - 0.5).astype(np.float32)
         options = {"winSize": (11, 11), "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
         moved, found, _ = cv2.calcOpticalFlowPyrLK(self._grey, grey, corners, guess, **options)  # type: ignore[call-overload]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ttacope_core.estimation.score import TRUNCATED
+from ttacope_core.estimation.score import is_truncated
 from ttacope_core.geometry.oriented_boxes import (
     AXIS,
     CENTRE,
@@ -16,11 +16,12 @@ from ttacope_core.geometry.oriented_boxes import (
     unit,
 )
 from ttacope_core.geometry.pinhole import depth_at, project
+from ttacope_core.geometry.poses import transform_points
 from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.tracking import fusion
 from ttacope_core.tracking.camera import Moment
 from ttacope_core.tracking.presence import presence
-from ttacope_core.tracking.sizes import size_of, update_size
+from ttacope_core.tracking.sizes import has_size, size_of, update_size
 from ttacope_core.tracking.tracks import ACROSS, ALONG, MIN_DETECTIONS, SPIN, TILT, deviation
 
 # Across and along the view in metres; tilt and spin in radians.
@@ -48,10 +49,7 @@ def take_in(
     Returns the boxes to publish, in the camera, and where the sighting opened a new viewpoint.
     """
     is_new, elapsed = tracks["sightings"] == 0, now.time - tracks["seen_at"]
-    has_heading, is_whole = (
-        ~np.isin(sightings["symmetry"], FREE_SPIN),
-        sightings["truncation"] <= TRUNCATED,
-    )
+    has_heading, is_whole = ~np.isin(sightings["symmetry"], FREE_SPIN), ~is_truncated(sightings)
     own = moved(sightings["box"], now.world_from_camera)
     own[~is_new] = _spun_like(own, sightings, tracks["box"])[~is_new]
     tracks["recent"][is_new], tracks["noise"][is_new] = own[is_new, None], FIRST_NOISE
@@ -62,7 +60,7 @@ def take_in(
     is_tipped = (sightings["category"] == "box") & (lengths(own - last)[:, AXIS] > FLIP)
     tracks["side_frames"][is_new | is_tipped] = 0
     resized = update_size(tracks, own, has_heading, is_whole, is_seeded, elapsed)
-    is_known = tracks["side_frames"][:, 0] > 0
+    is_known = has_size(tracks)
 
     fused, votes = fusion.fused(tracks)
     compared = np.ones((len(tracks), 4), bool)
@@ -120,7 +118,7 @@ def take_in(
     )
     _publish(tracks, own, has_heading, is_fused, is_held & fuse, fuse)
     keeps = is_held & fuse
-    surface = sightings["surface"] @ now.world_from_camera[:3, :3].T + now.eye
+    surface = transform_points(sightings["surface"], now.world_from_camera)
     tracks["surface"][~keeps] = (surface - tracks["box"][:, None, CENTRE])[~keeps]
 
     rate = np.maximum(1 / (tracks["sightings"] + 1), 1 - np.exp(-elapsed / SCORE_SECONDS))

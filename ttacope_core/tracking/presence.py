@@ -6,6 +6,7 @@ import numpy as np
 
 from ttacope_core.geometry.oriented_boxes import CENTRE, SIZE
 from ttacope_core.geometry.pinhole import depth_at, in_image, project
+from ttacope_core.geometry.poses import transform_points
 from ttacope_core.tracking.camera import Moment
 
 MIN_TOLERANCE, MAX_TOLERANCE, DEPTH_ERROR = 0.006, 0.015, 0.005  # metres; the last at one metre
@@ -50,7 +51,7 @@ def presence(tracks: np.ndarray, now: Moment) -> Presence:
 
 def _compare(tracks: np.ndarray, points: np.ndarray, now: Moment) -> tuple[np.ndarray, ...]:
     """For points (N, K, P, 3): whether each is in view, has its depth, or has depth behind it."""
-    points = points @ now.camera_from_world[:3, :3].T + now.camera_from_world[:3, 3]
+    points = transform_points(points, now.camera_from_world)
     pixels, z = project(now.frame, points), points[..., 2]
     depth = depth_at(now.frame, pixels) * (z < MAX_RANGE)
     thin = np.clip(tracks["box"][:, SIZE].min(1) * 0.4, MIN_TOLERANCE, MAX_TOLERANCE)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ttacope_core.estimation.score import TRUNCATED, score_of
+from ttacope_core.estimation.score import is_truncated, score_of
 from ttacope_core.estimation.sightings import overlapping
+from ttacope_core.tracking.camera import Moment
+from ttacope_core.tracking.sizes import has_size
 from ttacope_core.tracking.steps import Association
 from ttacope_core.tracking.tracks import MIN_DETECTIONS, as_sightings, expected_boxes
 
@@ -18,7 +20,7 @@ def track_scores(tracks: np.ndarray, sightings: np.ndarray, is_seeded: bool) -> 
     """Detections add up, so a weak one that holds over several frames counts as strong."""
     summed = 1 - (1 - tracks["detection"]) ** np.minimum(tracks["detections"], MAX_SUMMED)
     detection = summed if is_seeded else np.maximum(summed, sightings["detection"])
-    return score_of(sightings, detection, tracks["side_frames"][:, 0] > 0)
+    return score_of(sightings, detection, has_size(tracks))
 
 
 def resolve(
@@ -48,20 +50,19 @@ def resolve(
         seen, own[rows], origins[rows] == SEEDED, sightings[fresh], seeds.now.time
     )
     tracks[rows], rows, fresh = seen, rows[keeps], fresh[starts]
-    # What the image's edge leaves of a known object can look like anything.
-    known = tracks[
-        (tracks["detections"] >= MIN_DETECTIONS)
-        & (tracks["side_frames"][:, 0] > 0)
-        & ~tracks["is_empty"]
-    ]
-    known = as_sightings(known, expected_boxes(known, seeds.now.time), seeds.now.camera_from_world)
-    is_cut = (sightings["truncation"][fresh] > TRUNCATED) & ~sightings["given"][fresh]
-    return (
-        rows,
-        own[rows],
-        origins[rows],
-        fresh[~(is_cut & overlapping(sightings[fresh], known).any(1))],
-    )
+    is_known = _is_part_of_known(sightings[fresh], tracks, seeds.now)
+    return rows, own[rows], origins[rows], fresh[~is_known]
+
+
+def _is_part_of_known(fresh: np.ndarray, tracks: np.ndarray, now: Moment) -> np.ndarray:
+    """What the image's edge leaves of a known object can look like anything."""
+    is_cut = is_truncated(fresh) & ~fresh["given"]
+    if not is_cut.any():
+        return is_cut
+    is_proven = (tracks["detections"] >= MIN_DETECTIONS) & has_size(tracks)
+    known = tracks[is_proven & ~tracks["is_empty"]]
+    known = as_sightings(known, expected_boxes(known, now.time), now.camera_from_world)
+    return is_cut & overlapping(fresh, known).any(1)
 
 
 def _settle(
@@ -79,7 +80,7 @@ def _settle(
     ]
     is_proven = tracks["detections"] >= MIN_DETECTIONS
     needed = np.where(is_proven, SURE_RIVAL, np.minimum(own["score"], SURE_RIVAL))
-    is_sure = (everything["score"] > needed[:, None]) & (everything["truncation"] <= TRUNCATED)
+    is_sure = (everything["score"] > needed[:, None]) & ~is_truncated(everything)
     disputed = (rivals & is_sure).any(1)
     tracks["disputed_at"][tracks["disputes"] == 0] = time
     tracks["disputes"] = (tracks["disputes"] + 1) * disputed

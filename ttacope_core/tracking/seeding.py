@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from ttacope_core.estimation.score import AGREEMENT, OBJECTNESS, TRUNCATED
+from ttacope_core.estimation.score import AGREEMENT, OBJECTNESS, is_truncated
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Masks
 from ttacope_core.geometry.oriented_boxes import AXIS, CENTRE, SIZE, contains, dot, lengths
@@ -69,7 +69,7 @@ def estimate_seeded(estimate: Estimate, seeds: Seeds) -> np.ndarray:
 
 
 def _is_the_object(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    diagonal, is_cut = lengths(expected["box"][:, SIZE]), found["truncation"] > TRUNCATED
+    diagonal, is_cut = lengths(expected["box"][:, SIZE]), is_truncated(found)
     resized = np.abs(np.log(np.maximum(lengths(found["box"][:, SIZE]), 1e-6) / diagonal))
     is_alike = (resized < np.log(MAX_RESIZE)) & (found["cues"][:, AGREEMENT] > MIN_ODDS)
     is_reversible = np.isin(found["category"], ("can", "box"))

@@ -10,10 +10,13 @@ from ttacope_core.geometry.oriented_boxes import SIZE
 
 MAX_FRAMES = 45.0
 MAX_CHANGE, MIN_CHANGE = 0.12, 0.007  # share of a side; metres
-RESIZES, SLOW = (
-    3,
-    0.4,
-)  # sightings that must disagree; one fewer if they are this many seconds apart
+RESIZES = 3  # sightings that must disagree
+SLOW = 0.4  # seconds between them, from which one fewer will do
+
+
+def has_size(tracks: np.ndarray) -> np.ndarray:
+    """Whether each has been seen whole, and so measured."""
+    return tracks["side_frames"][:, 0] > 0
 
 
 def update_size(

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from ttacope_core.config import Config
-from ttacope_core.estimation.score import TRUNCATED
+from ttacope_core.estimation.score import is_truncated
 from ttacope_core.estimation.sightings import distances, overlapping
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.oriented_boxes import CENTRE, HEADING, SIZE, dot, headed, lengths, moved
@@ -168,7 +168,7 @@ class Tracker:
 
         is_good = (tracks["id"] > 0) & (origins >= 0)
         origins[is_good] = association.rows[origins[is_good]]
-        is_whole = is_good & (own["truncation"] <= TRUNCATED)
+        is_whole = is_good & ~is_truncated(own)
         self.odometry.update(now, tracks["id"][is_whole], own["box"][is_whole])
         teaches = opened & is_whole & now.is_placed & (not self.odometry.fault)
         is_due = (
@@ -269,9 +269,7 @@ class Tracker:
         tracks["mirrored_at"][tracks["detections"] == 0] = -np.inf
         shift = moved(own["box"], now.world_from_camera) - tracks["box"]
         is_elsewhere = (
-            has_jumped(tracks, lengths(shift[:, CENTRE]), now)
-            & ~is_seeded
-            & (own["truncation"] <= TRUNCATED)
+            has_jumped(tracks, lengths(shift[:, CENTRE]), now) & ~is_seeded & ~is_truncated(own)
         )
         tracks["detection"][is_elsewhere] = own["detection"][is_elsewhere]
         tracks["detections"] += ~is_seeded
