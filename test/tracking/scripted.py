@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
 from ttacope_core import Config, Frame, ObjectPose
-from ttacope_core.estimation.score import CUES, WEIGHTS, features, score_of
+from ttacope_core.estimation.score import CUES, GIVEN_WEIGHTS, WEIGHTS, features, score_of
 from ttacope_core.estimation.sightings import SIGHTING, SURFACE_POINTS, distinct_rows
 from ttacope_core.geometry.oriented_boxes import box_of
 from ttacope_core.tracking.tracker import Tracker
@@ -126,8 +126,10 @@ class Scene:
         found["coverage"] = 1
         found["trusted"], found["given_score"], found["detection"] = True, 1, 0.9
         # Cues that give the thing's score beside this detection.
-        rest = features(found, found["detection"])[0] @ WEIGHTS
-        found["cues"][0, SHARE] = (logit(thing.score) - rest) / WEIGHTS[SHARE]
+        found["given"] = fields.get("given", False)
+        weights = GIVEN_WEIGHTS if found["given"][0] else WEIGHTS
+        rest = features(found, found["detection"])[0] @ weights
+        found["cues"][0, SHARE] = (logit(thing.score) - rest) / weights[SHARE]
         for name, value in fields.items():
             found[name] = value
         found["score"] = score_of(found, found["detection"], np.zeros(1, bool))
