@@ -14,7 +14,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
 from ttacope_core.adaptation.objectives import AdaptationBatch, FusedBatch, Networks, loss_of
-from ttacope_core.compute.devices import inference_dtype
+from ttacope_core.compute.devices import training_autocast
 from ttacope_core.config import Config
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.nocs import NocsNet, Prediction
@@ -41,11 +41,10 @@ class Learner:
         self.steps, self.rejected = torch.zeros((), device=device), torch.zeros((), device=device)
         norms = [module for module in self.student.modules() if isinstance(module, nn.BatchNorm2d)]
         self._affine = {tensor for module in norms for tensor in module.parameters()}
-        in_half = device.type == "cuda" or (
-            config.adaptation.method == "anchored"
-            and inference_dtype(config.precision, device) == torch.bfloat16
+        is_papers = device.type == "cpu" and config.adaptation.method != "anchored"
+        self._precision = partial(
+            training_autocast, "full" if is_papers else config.precision, device
         )
-        self._precision = partial(torch.autocast, device.type, torch.bfloat16, in_half, False)
         self.choose_what_learns()
 
     def choose_what_learns(self) -> None:

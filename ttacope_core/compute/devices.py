@@ -17,5 +17,16 @@ def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
         return torch.float32
     if device.type == "cuda":
         return torch.float16
-    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
+
+
+def training_autocast(precision: str, device: torch.device) -> torch.autocast:
+    """Learning is in bfloat16, which needs no loss scaling, where the hardware computes in it."""
+    enabled = precision != "full" and has_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()

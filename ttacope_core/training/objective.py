@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ttacope_core.compute.batch import Batch
+from ttacope_core.compute.devices import training_autocast
 from ttacope_core.networks.weights import Network
 
 N = TypeVar("N", bound=Network)
@@ -22,8 +23,7 @@ class Objective(nn.Module, Generic[N, B]):
         raise NotImplementedError
 
     def mixed_precision(self) -> torch.autocast:
-        device = next(self.parameters()).device.type
-        return torch.autocast(device, torch.bfloat16, enabled=device == "cuda")
+        return training_autocast("auto", next(self.parameters()).device)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

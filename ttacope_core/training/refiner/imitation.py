@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ttacope_core.compute.devices import inference_dtype
 from ttacope_core.geometry.images import sample
 from ttacope_core.refinement.actions import SHIFT, TURN, gains
 from ttacope_core.refinement.observation import Observation, observe
@@ -23,9 +22,7 @@ SHIFT_UNIT = 0.022  # crop widths that count as much as one step of a turn
 
 class PolicyObjective(Objective[Policy, Any]):
     def decide(self, seen: Observation, policy: Policy | None = None) -> Decision:
-        device = seen.image.device
-        is_fast = inference_dtype("auto", device) != torch.float32
-        with torch.autocast(device.type, torch.bfloat16, enabled=is_fast):
+        with self.mixed_precision():
             return (policy or self.network)(seen)
 
 
