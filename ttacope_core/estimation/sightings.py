@@ -105,14 +105,15 @@ def _boxes(host: SimpleNamespace, found: np.ndarray) -> np.ndarray:
     return np.stack([centre, host.axis, heading, size], 1)
 
 
+def enclosing(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """(N, M): whether much of each `inner` surface lies in each `outer` box."""
+    boxes, has_handle = outer["box"][:, None], outer["has_handle"][:, None]
+    return contains(boxes, has_handle, inner["surface"][None], SAME_MARGIN).mean(2) > SAME_OBJECT
+
+
 def overlapping(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(N, M): which pairs are one object. A mug in a bowl is not, though their boxes meet."""
-
-    def inside(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
-        boxes, has_handle = outer["box"][:, None], outer["has_handle"][:, None]
-        return contains(boxes, has_handle, inner["surface"][None], SAME_MARGIN).mean(2)
-
-    return np.minimum(inside(first, second), inside(second, first).T) > SAME_OBJECT
+    return enclosing(first, second) & enclosing(second, first).T
 
 
 def distinct_rows(sightings: np.ndarray) -> list[int]:

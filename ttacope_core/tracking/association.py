@@ -55,7 +55,8 @@ def match(
     reach = np.maximum(diagonals * REACH_PER_DIAGONAL, MIN_REACH) + lengths(travel) / 2
     reach += np.minimum(SURPRISE_SPEED * unseen, MAX_SURPRISE) + drift(tracks, now)
     resized = np.log(lengths(boxes[:, SIZE])[:, None] / diagonals) / np.log(MAX_SIZE_RATIO)
-    resized *= ~is_truncated(sightings)[:, None]
+    # The last look at an object that left the view may have been of only a part.
+    resized *= ~is_truncated(sightings)[:, None] * np.where(unseen > RECENT, 0.5, 1)
     # Squared, so that a shift which all objects share costs less than any swap.
     cost = (distance / reach) ** 2 + resized**2 + UNPROVEN * (tracks["detections"] < MIN_DETECTIONS)
     cost += UNPROVEN * (1 - sightings["score"][:, None]) + UNPROVEN * (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ttacope_core.estimation.score import is_truncated, score_of
-from ttacope_core.estimation.sightings import overlapping
+from ttacope_core.estimation.sightings import enclosing, overlapping
 from ttacope_core.tracking.camera import Moment
 from ttacope_core.tracking.sizes import has_size
 from ttacope_core.tracking.steps import Association
@@ -62,7 +62,7 @@ def _is_part_of_known(fresh: np.ndarray, tracks: np.ndarray, now: Moment) -> np.
     is_proven = (tracks["detections"] >= MIN_DETECTIONS) & has_size(tracks)
     known = tracks[is_proven & ~tracks["is_empty"]]
     known = as_sightings(known, expected_boxes(known, now.time), now.camera_from_world)
-    return is_cut & overlapping(fresh, known).any(1)
+    return is_cut & enclosing(known, fresh).any(0)
 
 
 def _settle(
