@@ -1,4 +1,4 @@
-"""The fast paths give the plain path's poses: 8 bits, a shared encoder, and padded groups."""
+"""The fast paths give the plain path's poses: 16 bits, a shared encoder, and padded groups."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -6,18 +6,11 @@ from itertools import islice
 
 import numpy as np
 import pytest
-import torch
-from torch import nn
 
 from ttacope_core import Config
-from ttacope_core.compute.inference_copy import InferenceCopy
-from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions
 from ttacope_core.estimation.estimator import Estimator
-from ttacope_core.networks.nocs import decode
 from ttacope_core.networks.pose import PoseNet
 from ttacope_core.synthesis.demo import demo_clip
-
-needs_vnni = pytest.mark.skipif(not has_integer_convolutions(), reason="needs a CPU with VNNI")
 
 
 @pytest.fixture(scope="module")
@@ -42,44 +35,6 @@ def estimator_with(settings):
 
 def names(estimates):
     return sorted(one.category for one in estimates.objects)
-
-
-@needs_vnni
-@pytest.mark.parametrize("seed", range(12))
-def test_an_integer_convolution_is_close_to_the_exact_one_over_any_range(seed):
-    torch.manual_seed(seed)
-    conv = nn.Conv2d(32, 48, 3, 1 + seed % 2, 1, bias=seed % 4 > 1).requires_grad_(False)
-    conv.weight *= torch.logspace(-3, 0, 48).view(-1, 1, 1, 1)
-    features = torch.randn(1 + seed % 3, 32, 9, 13) * 10.0 ** (seed % 5 - 2)
-    features = (features, features.relu(), -features.abs())[seed % 3]
-    integer = IntegerConv(conv)
-    integer.pack()
-    exact = conv(features)
-    error = (integer(features) - exact).square().sum((0, 2, 3)) / exact.square().sum((0, 2, 3))
-    assert error.sqrt().max() < 0.03
-    assert torch.allclose(integer(features * 0), conv(features * 0))
-
-
-@needs_vnni
-def test_integer_convolutions_follow_the_weights(plain):
-    crops, network = plain[0].crops[:2], PoseNet.load().requires_grad_(False)
-    frozen = InferenceCopy(network, torch.device("cpu"), "auto", integers=True)
-    before = decode(frozen.network(crops).logits)
-    network.up4[0].weight.mul_(-1)
-    frozen.refresh(network)
-    exact = decode(network(crops).logits)
-    error = (decode(frozen.network(crops).logits) - exact).abs().median()
-    assert error < (before - exact).abs().median() / 5
-
-
-@needs_vnni
-def test_features_that_are_not_finite_stay_so():
-    integer = IntegerConv(nn.Conv2d(32, 8, 3).requires_grad_(False))
-    integer.pack()
-    for value in (torch.nan, torch.inf):
-        features = torch.ones(1, 32, 3, 3)
-        features[0, 0, 0, 0] = value
-        assert not integer(features).isfinite().any()
 
 
 def test_the_default_precision_agrees_with_the_plain_path(frames, plain):

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from ttacope_core.compute.devices import inference_dtype
 from ttacope_core.compute.graphs import CudaGraphFunction
-from ttacope_core.compute.integer import IntegerConv, has_integer_convolutions, use_integers
 from ttacope_core.networks.encoder import Encoder
 from ttacope_core.networks.weights import Network
 
@@ -20,19 +19,13 @@ N = TypeVar("N", bound=Network)
 class InferenceCopy(Generic[N]):
     """A fast copy of a network. It keeps its storage, so a CUDA graph sees every refresh."""
 
-    def __init__(
-        self, source: N, device: torch.device, precision: str, integers: bool = False
-    ) -> None:
-        """With `integers`, `auto` runs the large convolutions in 8 bits where that is faster."""
-        dtype, integers = inference_dtype(precision, device), integers and precision == "auto"
+    def __init__(self, source: N, device: torch.device, precision: str) -> None:
+        dtype = inference_dtype(precision, device)
         self.network = copy.deepcopy(source).eval().requires_grad_(False)
         self._folds: list[tuple[str, str, float, bool]] = []  # conv, norm, eps, takes the shift
-        self._integer: dict[str, IntegerConv] = {}
         if source.FIXED_SHAPES:
             self._remove_norms()
             self.network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            if integers and device.type == "cpu" and has_integer_convolutions():
-                self._integer = use_integers(self.network)
         self._own = self.network.to(device).state_dict()
         self._copy_from(weakref.ref(source), ())
         self._replayed = CudaGraphFunction(self._copy_from, device, True, urgent=True)
@@ -62,9 +55,6 @@ class InferenceCopy(Generic[N]):
         for name, own in self._own.items():
             if not name.startswith(skipped):
                 own.copy_(state[name])
-        for name, convolution in self._integer.items():
-            if not name.startswith(skipped):
-                convolution.pack()
 
     def _remove_norms(self) -> None:
         for path, module in list(self.network.named_modules()):

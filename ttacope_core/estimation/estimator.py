@@ -93,7 +93,7 @@ class Estimator:
         self.configure(config)
         self._segmenter = Segmenter(config, self.spec.names, self.device)
         self._teacher, self._student = (
-            InferenceCopy(source, self.device, config.precision, integers=True) for _ in range(2)
+            InferenceCopy(source, self.device, config.precision) for _ in range(2)
         )
         self._has_student = False
         self._encoder_of: weakref.ref[NocsNet] | None = None  # whose encoder serves both networks

@@ -74,7 +74,6 @@ class Segmenter:
         if config.segmenter.kind == "torchvision":
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
-        # Not in 8 bits: their rounding shakes the boxes, and with them the poses.
         self._network = InferenceCopy(MaskRcnn.load(weights), device, config.precision).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
