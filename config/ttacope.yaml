@@ -57,7 +57,7 @@
     # Where the networks run; auto takes CUDA where there is one.
     # device: auto
 
-    # auto computes in 8 and 16 bits where the hardware is faster at those, half only in 16, and full in 32.
+    # auto and half compute in 16 bits where the hardware is faster at those; full computes in 32.
     # precision: auto
 
     # Pose network file; empty for the shipped one.
@@ -111,8 +111,8 @@
     # Seconds for which a still, hidden object is published.
     # tracking.carry: 0.5
 
-    # Most seconds between the frames in which a CPU estimates everything; in between, objects that keep still are only checked. 0 estimates every frame.
-    # tracking.keyframe_period: 0.25
+    # Seconds after which a CPU estimates a still object again; in between, it is only checked. 0 estimates everything in every frame.
+    # tracking.keyframe_period: 0.5
 
     # Given camera poses, go on publishing a stable object that is out of sight, until its place is seen empty.
     # tracking.remember: true

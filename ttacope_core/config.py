@@ -160,11 +160,11 @@ class TrackingConfig(Settings):
         description="Seconds for which a still, hidden object is published.",
     )
     keyframe_period: float = Field(
-        default=0.25,
+        default=0.5,
         ge=0,
         le=2,
-        description="Most seconds between the frames in which a CPU estimates everything; in "
-        "between, objects that keep still are only checked. 0 estimates every frame.",
+        description="Seconds after which a CPU estimates a still object again; in between, it is "
+        "only checked. 0 estimates everything in every frame.",
     )
     remember: bool = Field(
         default=True,
@@ -253,8 +253,8 @@ class Config(Settings):
     )
     precision: Literal["auto", "half", "full"] = Field(
         default="auto",
-        description="auto computes in 8 and 16 bits where the hardware is faster at those, half "
-        "only in 16, and full in 32.",
+        description="auto and half compute in 16 bits where the hardware is faster at those; full "
+        "computes in 32.",
     )
     weights: WeightsConfig = WeightsConfig()
     segmenter: SegmenterConfig = SegmenterConfig()

@@ -1,9 +1,10 @@
 """Frames in, tracked poses out, and a model that adapts on the way."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ttacope_core.adaptation.worker import Worker
 from ttacope_core.config import Config, is_start_only
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimates, Estimator
+from ttacope_core.estimation.sightings import transformed
 from ttacope_core.frame import Frame
 from ttacope_core.io.atomic import write_atomically
 from ttacope_core.networks.pose import PoseNet
@@ -24,7 +26,7 @@ from ttacope_core.objects import ObjectPose
 from ttacope_core.refinement.recovery import Recovery
 from ttacope_core.tracking.schedule import Plan, Schedule
 from ttacope_core.tracking.seeding import estimate_seeded
-from ttacope_core.tracking.steps import Forecast
+from ttacope_core.tracking.steps import Forecast, Update
 from ttacope_core.tracking.tracker import Tracker
 
 
@@ -46,8 +48,8 @@ class Pipeline:
     """Turns RGB-D frames into tracked poses, and adapts the model to them.
 
     Call `process` from one thread, and anything else from any.
-    With `background`, adaptation has its own thread and frames never wait for it. Without, it runs
-    inside `process`, and the same frames give the same poses.
+    With `background`, as for a live camera, frames wait neither for adaptation nor for keyframes.
+    Without, no clock decides anything, and the same frames give the same poses.
     """
 
     def __init__(self, config: Config | None = None, *, background: bool = False) -> None:
@@ -55,7 +57,11 @@ class Pipeline:
         self._check(self._config)
         self._fairness_lock, self._lock = threading.Lock(), threading.Lock()
         self._frames, self._closed = 0, False
-        self._tracker, self._schedule, self._worker = Tracker(), Schedule(), Worker(background)
+        self._tracker, self._schedule, self._worker = (
+            Tracker(),
+            Schedule(background),
+            Worker(background),
+        )
         self._autosave: Autosave | None = None
         self._recovery: Recovery | None = None
         self._estimates: Estimates | None = None
@@ -91,29 +97,31 @@ class Pipeline:
     def process(self, frame: Frame) -> list[ObjectPose]:
         """The objects seen in this frame, followed by any that are known to be there unseen."""
         with self._locked():
-            config, tracker, estimator = self._config, self._tracker, self._estimator
+            config, tracker, schedule = self._config, self._tracker, self._schedule
+            started = time.monotonic()
             self._sync_weights()
-            forecast = tracker.predict(frame, config)
-            plan = self._schedule.plan(frame, period := self._keyframe_period(frame))
-            estimates = self._estimate(frame, forecast, plan)
-            association = tracker.associate(estimates.sightings, estimates.distinct, plan.carried)
+            step = schedule.follow(frame, self._keyframe_period(frame))
+            forecast = tracker.predict(frame, config, step)
+            plan = schedule.plan(forecast)
+            own = self._estimate(frame, forecast, plan)
+            association = tracker.associate(*plan.sightings_with(own), plan.carried, plan.seeks)
             seeded = estimate_seeded(
-                partial(estimator.estimate_masks, estimates), association.seeds
+                partial(self._estimator.estimate_masks, own), association.seeds
             )
             update = tracker.update(association, seeded)
-            tracker.compare_mirrored(estimator.estimate_mirrored(estimates, update.mirror))
+            tracker.compare_mirrored(self._mirrored(plan, own, update))
             if self._recovery:
                 lost = tracker.located()
                 tracker.relocate(
                     self._recovery.locate(config.refinement, frame, lost, forecast.now.time)
                 )
             objects = tracker.publish()
-            self._schedule.update(frame, plan, tracker.located(), period)
-            self._frames, self._estimates = self._frames + 1, estimates
+            if schedule.is_active:
+                schedule.update(plan, tracker.located(), tracker.roll, self._estimator.estimate)
+                schedule.timed(plan, started)
+            self._frames, self._estimates = self._frames + 1, own
             if config.adaptation.enabled:
-                self._adapter.remember(estimates, update.views, config)
-                if not config.adaptation.update_first:
-                    self._learn(estimates, update.circled, plan.is_keyframe)
+                self._adapt(plan, own, update)
             return objects
 
     def reset(self) -> None:
@@ -149,9 +157,9 @@ class Pipeline:
                 if is_start_only(name) and value != present[name]:
                     raise InputError(f"setting '{name}' can only be given at the start")
             recovery = self._recovery_for(config)
+            self._schedule.reset()
             self._estimator.configure(config)
             self._config, self._recovery = config, recovery
-            self._schedule.reset()
 
     def forget_tracks(self) -> None:
         """Ends all tracks, the remembered ones too."""
@@ -177,6 +185,7 @@ class Pipeline:
         """Lets a running step finish, and autosaves. The model can still be saved afterwards."""
         with self._fairness_lock, self._lock:
             self._closed = True
+            self._schedule.keyframes.close()
             self._worker.close()
             if self._autosave:
                 self._autosave.close()
@@ -226,19 +235,36 @@ class Pipeline:
 
     def _estimate(self, frame: Frame, forecast: Forecast, plan: Plan) -> Estimates:
         """Estimates again if the first look shows that the camera is rolled, or is learned from."""
-        if not plan.segments:
+        if plan.late:
+            self._tracker.find_roll(plan.late.sightings[plan.late.confirmed])
+        if plan.focus is None:
             return self._estimator.without_masks(frame, forecast.roll)
-        estimates = self._estimator.estimate(frame, forecast.expected, forecast.roll, plan.skipped)
+        estimates = self._estimator.estimate(frame, focus := plan.focus)
         if not plan.is_keyframe:
             return estimates
         roll = self._tracker.find_roll(estimates.sightings[estimates.distinct])
-        if roll != forecast.roll:
-            estimates = self._estimator.estimate(frame, forecast.expected, roll)
+        if roll != focus.roll:
+            estimates = self._estimator.estimate(frame, focus := replace(focus, roll=roll))
         if self._config.adaptation.enabled and self._config.adaptation.update_first:
             self._learn(estimates, frozenset())
             self._sync_weights()
-            estimates = self._estimator.estimate(frame, forecast.expected, roll)
+            estimates = self._estimator.estimate(frame, focus)
         return estimates
+
+    def _mirrored(self, plan: Plan, own: Estimates, update: Update) -> np.ndarray:
+        estimates, motion = plan.learned_from(own)
+        rows = [row for row in update.mirror if row < len(estimates.sightings)]
+        return transformed(self._estimator.estimate_mirrored(estimates, rows), motion)
+
+    def _adapt(self, plan: Plan, own: Estimates, update: Update) -> None:
+        estimates, motion = plan.learned_from(own)
+        views = {
+            row: replace(view, camera_from_world=np.linalg.solve(motion, view.camera_from_world))
+            for row, view in update.views.items()
+        }
+        self._adapter.remember(estimates, views, self._config)
+        if not self._config.adaptation.update_first:
+            self._learn(estimates, update.circled, plan.is_keyframe or plan.late is not None)
 
     def _reset_stages(self) -> None:
         """Clears all that earlier frames have left, but for what was learned."""
@@ -251,13 +277,15 @@ class Pipeline:
     def _learn(
         self, estimates: Estimates, circled: frozenset[int], is_keyframe: bool = True
     ) -> None:
-        """A step that is due waits for a frame in which everything was estimated."""
+        """A step that is due waits for a keyframe's estimates."""
         if work := self._adapter.plan(
             estimates, circled, self._config, is_keyframe and self._worker.idle
         ):
             self._worker.start(work, self._config.adaptation.max_duty)
 
     def _sync_weights(self) -> None:
+        if self._schedule.keyframes.is_busy:
+            return
         if self._adapter.sync_weights(self._estimator, wait=not self._background):
             self._tracker.restart()
             self._schedule.reset()
@@ -278,13 +306,13 @@ class Pipeline:
     def _install(self, adapter: Adapter) -> None:
         """Switches models. The result of a step that is still running is discarded."""
         estimator = self._estimator
+        self._schedule.reset()
         if adapter.spec != estimator.spec:
             estimator = Estimator(self._config, adapter.source)
             self._reset_stages()
         adapter.sync_weights(estimator, wait=True)
         self._estimator, self._adapter = estimator, adapter
         self._tracker.restart()
-        self._schedule.reset()
         self._worker.error = ""
         if self._recovery:
             self._recovery.reset()

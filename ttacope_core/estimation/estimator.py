@@ -31,7 +31,8 @@ from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.geometry.oriented_boxes import AXIS
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
-from ttacope_core.segmentation.segmenter import Candidates, Expected, Segmenter
+from ttacope_core.segmentation.focus import Focus
+from ttacope_core.segmentation.segmenter import Candidates, Segmenter
 
 MIN_LEAN, MAX_ROLL = 0.4, np.radians(45)  # of an axis across the view; against the scene's up
 MAX_RIVALS, MIN_OBJECTNESS = 4, -1.0  # second estimates in a frame; log-odds that earn one
@@ -85,7 +86,10 @@ class Estimates:
 
 
 class Estimator:
-    """Estimates one frame's poses, with its own copies of the networks. Not thread-safe."""
+    """Estimates one frame's poses, with its own copies of the networks.
+
+    On a CPU several threads may estimate at once, while nothing changes its weights.
+    """
 
     def __init__(self, config: Config, source: NocsNet) -> None:
         self.device = pick_device(config.device)
@@ -126,21 +130,11 @@ class Estimator:
         self._encoder_of = weakref.ref(teacher) if same_encoder else None
 
     @torch.no_grad()
-    def estimate(
-        self,
-        frame: Frame,
-        expected: Expected | None = None,
-        roll: float = 0.0,
-        skipped: np.ndarray | None = None,
-    ) -> Estimates:
-        """Segments `frame` and estimates a pose for each mask.
-
-        A mask counts however low its score if it matches one that is `expected`.
-        `roll` is the angle in radians from the image's top, clockwise, to where up is.
-        Masks at the `skipped` image boxes (N, 4) get no pose.
-        """
+    def estimate(self, frame: Frame, focus: Focus | None = None) -> Estimates:
+        """Segments `frame`, by default all of it, and estimates a pose for each mask."""
+        focus = focus or Focus()
         wanted, images = self._config.filter, Images.from_frame(frame, self.device)
-        found = self._segmenter.segment(frame, images, wanted, expected, roll, skipped)
+        found = self._segmenter.segment(frame, images, wanted, focus)
         sightings, crops = self._sight(images, found)
         self._place_depthless(frame, found, sightings)
         if crops is not None:
@@ -151,7 +145,9 @@ class Estimator:
         ]
         accepted = wanted.accepts(sightings["category"], sightings["score"], distances(sightings))
         rows = [row for row in distinct if accepted[row]][: wanted.max_objects]
-        return Estimates(frame, self.device, roll, found, sightings, crops, distinct, rows, images)
+        return Estimates(
+            frame, self.device, focus.roll, found, sightings, crops, distinct, rows, images
+        )
 
     def without_masks(self, frame: Frame, roll: float) -> Estimates:
         """For a frame that is not segmented."""

@@ -23,6 +23,7 @@ from ttacope_core.objects import ObjectPose
 
 SURFACE_POINTS = 64
 SAME_OBJECT, SAME_MARGIN = 0.4, 0.005  # share of each one's points in the other's box; metres
+SAME_SIDE = 0.15  # share by which two lengths may differ
 HANDLE_GAP, HANDLE_POINTS, SURE_HANDLE = 0.008, 0.01, 3.0  # metres from the body; share; log-odds
 MIN_OVERHANG = 0.12  # of a mug's width; less is no handle, and the box is then the body's
 
@@ -112,8 +113,15 @@ def enclosing(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
 
 
 def overlapping(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(N, M): which pairs are one object. A mug in a bowl is not, though their boxes meet."""
-    return enclosing(first, second) & enclosing(second, first).T
+    """(N, M): which pairs are one object. A mug in a bowl is not, though their boxes meet.
+
+    A piece of an object, such as a can below its label, has its category and two of its sides.
+    """
+    holds, is_held = enclosing(first, second), enclosing(second, first).T
+    ratios = first["box"][:, None, SIZE] / np.maximum(second["box"][:, SIZE], 1e-6)
+    is_piece = (np.abs(ratios - 1) < SAME_SIDE).sum(2) >= 2
+    is_piece &= first["category"][:, None] == second["category"]
+    return holds & is_held | is_piece & (holds | is_held)
 
 
 def distinct_rows(sightings: np.ndarray) -> list[int]:

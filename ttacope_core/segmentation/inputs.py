@@ -13,9 +13,10 @@ STRIDE = 32
 MIN_SIDE = 16
 
 
-def working_size(frame: Frame) -> tuple[int, int]:
-    """The height and width at which a frame has the segmenter's focal length."""
-    height, width = frame.depth.shape
+def working_size(frame: Frame, window: tuple[int, ...] | None = None) -> tuple[int, int]:
+    """The height and width at which a frame or its window has the segmenter's focal length."""
+    left, top, right, bottom = window or (0, 0, *frame.depth.shape[::-1])
+    height, width = bottom - top, right - left
     return (
         max(round(height * FOCAL / frame.K[1, 1]), MIN_SIDE),
         max(round(width * FOCAL / frame.K[0, 0]), MIN_SIDE),

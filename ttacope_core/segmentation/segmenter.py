@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,6 +15,7 @@ from ttacope_core.config import Config, FilterConfig
 from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.segmentation import boxes as bx
+from ttacope_core.segmentation.focus import Focus, Window
 from ttacope_core.segmentation.given import given_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
 from ttacope_core.segmentation.mask_rcnn import MASK_SIDE, MaskRcnn
@@ -28,7 +28,7 @@ STRONG, WEAK, FAINT, MAX_WEAK = 0.4, 0.1, 0.01, 3
 MIN_EXPECTED_IOU = 0.35
 SAME_IOU, TRACK_PRIOR = 0.45, 0.5  # a mask this like a track's box is that likely of its category
 
-Expected = Sequence[tuple[Sequence[float], str]]  # the image box and the category of each track
+WINDOW_EDGE = 3  # pixels: a mask that comes this near to a window's edge is cut by it
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +80,10 @@ class Segmenter:
         self._find = CudaGraphFunction(self._find_in, device, True, urgent=True)
 
     def segment(
-        self,
-        frame: Frame,
-        images: Images,
-        wanted: FilterConfig,
-        expected: Expected | None,
-        roll: float,
-        skipped: np.ndarray | None = None,
+        self, frame: Frame, images: Images, wanted: FilterConfig, focus: Focus
     ) -> Candidates:
-        """See `Estimator.estimate`. The result is valid until the next call."""
+        """The result is valid until the next call, on a GPU."""
+        roll = focus.roll
         if frame.instances is not None:
             return self._given(frame.instances, wanted, roll)
         strong = min(max(wanted.min_score, WEAK / 2), STRONG)
@@ -98,38 +93,48 @@ class Segmenter:
                 masks, scores, F.one_hot(category, len(self._names)).float()
             ).rolled(roll)
         boxes = torch.zeros(MAX_CANDIDATES, 5)
-        for row, (box, name) in enumerate(expected[:MAX_CANDIDATES] if expected else ()):
+        for row, (box, name) in enumerate(focus.expected[:MAX_CANDIDATES]):
             boxes[row] = torch.tensor([*box, self._names.index(name)])
         turns = round(roll / (math.pi / 2)) % 4
+        skipped = None if focus.skipped is None else torch.tensor(focus.skipped).float()
         # The threshold is a tensor, so that changing it records no new graph.
         given = (x.to(self._device, non_blocking=True) for x in (boxes, torch.tensor(strong)))
-        found, count = self._find(images, *given, working_size(frame), turns)
-        found = found[: int(count)].rolled(roll)
-        if skipped is None:
-            return found
-        # Between keyframes, only what is neither carried nor a weak newcomer.
-        known = torch.cat([boxes[:, :4], torch.from_numpy(skipped).float()]).to(self._device)
-        iou = bx.box_iou(known[None], found.masks.boxes[None])[0]
-        is_carried = (iou[MAX_CANDIDATES:] > SAME_IOU).any(0)
-        return found[~is_carried & ((found.scores > strong) | (iou > MIN_EXPECTED_IOU).any(0))]
+        size = working_size(frame, focus.window)
+        found, count = self._find(images, *given, size, turns, focus.window, skipped)
+        return found[: int(count)].rolled(roll)
 
     def nothing(self) -> Candidates:
         masks = Masks(torch.zeros(0, 4), torch.zeros(0, MASK_SIDE, MASK_SIDE))
         return Candidates.named(masks, [], len(self._names), 0).to(self._device)
 
     def _find_in(
-        self, images: Images, expected: Tensor, strong: Tensor, size: tuple[int, int], turns: int
+        self,
+        images: Images,
+        expected: Tensor,
+        strong: Tensor,
+        size: tuple[int, int],
+        turns: int,
+        window: Window | None,
+        skipped: Tensor | None,
     ) -> tuple[Candidates, Tensor]:
         """Also how many of the first rows count. The network sees the image turned upright."""
-        upright = _rotated(resized(images, size), turns)
+        part = images if window is None else _cut(images, window)
+        upright = _rotated(resized(part, size), turns)
         rows, columns = upright.depth.shape[2:]
         pyramid, trim = self._network(input_channels(upright)), not self._find.enabled
         found = self._network.detect(pyramid, (rows, columns), MAX_CANDIDATES, trim)
         probabilities = found.probabilities @ self._renaming
         scores = found.scores * probabilities.sum(1)
-        boxes = _rotated_back(found.boxes, turns, (rows, columns), images)
+        boxes = _rotated_back(found.boxes, turns, (rows, columns), part)
+        if window is not None:
+            boxes = boxes + boxes.new_tensor(window[:2] * 2)
+            scores = scores * ~_is_cut(boxes, window, images)
+        if skipped is not None:
+            scores = scores * ~(bx.box_iou(skipped[None], boxes[None])[0] > SAME_IOU).any(0)
 
-        keep, probabilities = _worth_a_pose(boxes, scores, probabilities, expected, strong)
+        # A window is for what is known; weak newcomers wait for the whole image.
+        weak = MAX_WEAK * (window is None)
+        keep, probabilities = _worth_a_pose(boxes, scores, probabilities, expected, strong, weak)
         order = keep.float().sort(descending=True, stable=True).indices
         if trim:  # a graph has fixed shapes; without one it pays to drop the poor rows first
             order = order[: max(int(keep.sum()), 1)]
@@ -151,7 +156,12 @@ class Segmenter:
 
 
 def _worth_a_pose(
-    boxes: Tensor, scores: Tensor, probabilities: Tensor, expected: Tensor, strong: Tensor
+    boxes: Tensor,
+    scores: Tensor,
+    probabilities: Tensor,
+    expected: Tensor,
+    strong: Tensor,
+    weak: int,
 ) -> tuple[Tensor, Tensor]:
     """Which detections are, and their categories' probabilities in the light of the tracks."""
     iou = bx.box_iou(expected[None, :, :4], boxes[None])[0]
@@ -162,7 +172,21 @@ def _worth_a_pose(
     best, track = iou.max(0)
     prior = F.one_hot(expected[:, 4].long()[track], probabilities.shape[1]).float()
     probabilities = torch.lerp(probabilities, prior, (best[:, None] > SAME_IOU) * TRACK_PRIOR)
-    return is_strong | is_expected | is_weak & (is_weak.cumsum(0) <= MAX_WEAK), probabilities
+    return is_strong | is_expected | is_weak & (is_weak.cumsum(0) <= weak), probabilities
+
+
+def _cut(images: Images, window: Window) -> Images:
+    left, top, right, bottom = window
+    color, depth = (x[..., top:bottom, left:right] for x in (images.color, images.depth))
+    return replace(images, color=color, depth=depth)
+
+
+def _is_cut(boxes: Tensor, window: Window, images: Images) -> Tensor:
+    """Which boxes reach an edge of the window that is not the image's own."""
+    height, width = images.depth.shape[2:]
+    edges = boxes.new_tensor(window)
+    is_inner = edges != boxes.new_tensor([0, 0, width, height])
+    return (((boxes - edges).abs() < WINDOW_EDGE) & is_inner).any(1)
 
 
 def _rotated(images: Images, turns: int) -> Images:

@@ -45,7 +45,8 @@ class Camera:
         self._travelled = self._still_since = 0.0
         self._reference: np.ndarray | None = None
 
-    def advance(self, frame: Frame, time: float, gap: float) -> Moment:
+    def advance(self, frame: Frame, time: float, gap: float, step: np.ndarray | None) -> Moment:
+        """`step` is this camera from the last as the images show it, for a frame without a pose."""
         pose, previous = frame.world_from_camera, self._pose
         if is_placed := pose is not None:
             if time - self.placed_at <= gap * 1.001:
@@ -55,6 +56,7 @@ class Camera:
             self.placed_at, self._reference, self._still_since = time, None, np.inf
         else:
             pose = previous @ self._step if time - self.placed_at <= MAX_COAST else previous
+            pose = pose if step is None else previous @ np.linalg.inv(step)
             thumbnail = _thumbnail(frame)
             if self._reference is None or not _is_same_view(self._reference, thumbnail):
                 self._reference, self._still_since = thumbnail, time

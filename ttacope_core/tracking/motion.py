@@ -48,7 +48,7 @@ def take_in(
 
     Returns the boxes to publish, in the camera, and where the sighting opened a new viewpoint.
     """
-    is_new, elapsed = tracks["sightings"] == 0, now.time - tracks["seen_at"]
+    is_new, elapsed = tracks["sightings"] == 0, now.time - tracks["estimated_at"]
     has_heading, is_whole = ~np.isin(sightings["symmetry"], FREE_SPIN), ~is_truncated(sightings)
     own = moved(sightings["box"], now.world_from_camera)
     own[~is_new] = _spun_like(own, sightings, tracks["box"])[~is_new]

@@ -12,11 +12,10 @@ from ttacope_core.geometry.oriented_boxes import CENTRE, HEADING, SIZE, dot, hea
 from ttacope_core.geometry.pinhole import image_boxes
 from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.objects import ObjectPose
-from ttacope_core.tracking.association import has_jumped, match
+from ttacope_core.tracking.association import Matching, has_jumped, match
 from ttacope_core.tracking.camera import BRIEF, Camera, Moment
 from ttacope_core.tracking.fusion import View
 from ttacope_core.tracking.gravity import Gravity
-from ttacope_core.tracking.keyframe import NOTHING, Carried
 from ttacope_core.tracking.lifetime import check_missed, survivors
 from ttacope_core.tracking.motion import VELOCITY_SECONDS, take_in
 from ttacope_core.tracking.names import Names
@@ -25,9 +24,9 @@ from ttacope_core.tracking.presence import presence
 from ttacope_core.tracking.publishing import describe, published_rows
 from ttacope_core.tracking.rivals import POOR_SCORE, resolve, track_scores
 from ttacope_core.tracking.seeding import Seeds
-from ttacope_core.tracking.steps import Association, Forecast, Located, Update
+from ttacope_core.tracking.steps import NOTHING, Association, Carried, Forecast, Located, Update
 from ttacope_core.tracking.tracks import (
-    MAX_COAST,
+    ALONG,
     MIN_DETECTIONS,
     TRACK,
     as_sightings,
@@ -40,6 +39,8 @@ JUMP_MARGIN = 0.25  # of matching cost per object, by which odometry must lose t
 MAX_SEEDS = 8  # in a frame, which bounds its time
 DETECTION_FRAMES = 10  # that the detection score is averaged over
 MIRROR_PERIOD = 2.0  # seconds between a track's mirrored estimates
+# A mug that turns looks the same but for its handle, which is too small to check.
+HANDLE_PERIOD = 0.095  # seconds between the estimates of one that is carried
 UNMOVED = np.array([0.01, 0.1, 0.1])  # metres, radians, radians: within the refiner's own error
 
 
@@ -51,6 +52,7 @@ class Tracker:
         self._ids, self._names = count(1), Names()
         self._origin = self._stamp = 0  # nanoseconds: of the first frame and of the last
         self._frame_id, self._config = "", Config()
+        self._seen = self._located = np.zeros(0, bool)  # of each track, in this frame
         self.reset()
 
     def reset(self) -> None:
@@ -63,8 +65,11 @@ class Tracker:
         """For when the weights are replaced: identities stay, and estimates start afresh."""
         self.tracks["sightings"] = 0
 
-    def predict(self, frame: Frame, config: Config) -> Forecast:
-        """Ends the tracks that this frame cannot continue, and says where the others should be."""
+    def predict(self, frame: Frame, config: Config, step: np.ndarray | None = None) -> Forecast:
+        """Ends the tracks that this frame cannot continue, and says where the others should be.
+
+        `step` is this camera from the last, if the images show it.
+        """
         stamp, self._config = frame.stamp or 0, config
         self._is_related = frame.stamp is not None and config.tracking.enabled
         gap = (stamp - self._stamp) / 1e9
@@ -75,7 +80,7 @@ class Tracker:
         if self._before is None:
             self._origin, gap = stamp, 0.0
         self._stamp, self._frame_id, placed_at = stamp, frame.frame_id, self._camera.placed_at
-        now = self._now = self._camera.advance(frame, (stamp - self._origin) / 1e9, gap)
+        now = self._now = self._camera.advance(frame, (stamp - self._origin) / 1e9, gap, step)
         if now.is_placed and self._before and not self._before.is_placed:
             self._reanchor(self.tracks["seen_at"] > placed_at + BRIEF)
         is_frozen = self._before is not None and not gap  # then nothing would ever expire
@@ -85,23 +90,35 @@ class Tracker:
             )
         )
         self._gravity.predict(now)
-        expected = self._expected()[(self.tracks["id"] > 0) & ~self.tracks["is_displaced"]]
-        boxes = image_boxes(frame, expected["box"], expected["has_handle"])
-        pairs = zip(boxes.tolist(), expected["category"].tolist(), strict=True)
-        return Forecast(
-            now, [pair for pair in pairs if pair[0][2] > pair[0][0]], self._gravity.roll
-        )
+        self._seen = self._detected = self._carried = np.zeros(len(self.tracks), bool)
+        return Forecast(now, self._published(self._expected()), self.roll)
+
+    @property
+    def roll(self) -> float:
+        return self._gravity.roll
 
     def find_roll(self, sightings: np.ndarray) -> float:
         """The camera's roll, by the surface that the best sightings stand on."""
         self._gravity.update(self._now, sightings)
-        return self._gravity.roll
+        return self.roll
 
     def associate(
-        self, sightings: np.ndarray, distinct: list[int], carried: Carried = NOTHING
+        self,
+        sightings: np.ndarray,
+        distinct: list[int],
+        carried: Carried = NOTHING,
+        seeks: bool = True,
     ) -> Association:
-        """Matches the `distinct` rows to tracks, and seeds the published tracks left over."""
+        """Matches the `distinct` rows to tracks, and seeds the published tracks left over.
+
+        Unless it `seeks`, only the carried tracks that are doubted are seeded.
+        """
         now, before, sightings = self._now, self._before, sightings[distinct]
+        is_doubted = np.isin(self.tracks["id"], carried.ids[carried.is_doubted])
+        if not (seeks or is_doubted.any()):
+            none = np.zeros(0, int)
+            seeds = Seeds(none, sightings, none.astype(bool), sightings, None, now)
+            return Association(none, sightings, Matching(none, none, 0.0), carried, seeds)
         is_free = ~np.isin(self.tracks["id"], carried.ids)
         if len(carried.ids):  # a part of a carried object is not a new one
             is_other = ~overlapping(sightings, carried.sightings).any(1)
@@ -128,7 +145,7 @@ class Tracker:
             & ~tracks["is_displaced"]
             & ~(tracks["is_empty"] & tracks["is_fused"])
         )
-        wanted &= is_free
+        wanted = wanted & is_free & seeks | is_doubted
         wanted[matching.tracks[is_good]] = False
         rows = np.flatnonzero(wanted)
         expected = self._expected()[rows]
@@ -145,10 +162,15 @@ class Tracker:
 
     def update(self, association: Association, seeded: np.ndarray) -> Update:
         """Takes in the sightings, and those made from the seeds."""
-        rows, own, origins, fresh = resolve(self.tracks, association, seeded)
-        own, origins = np.r_[own, association.sightings[fresh]], np.r_[origins, fresh]
         now, carried = self._now, association.carried
         kept = np.nonzero(carried.ids[:, None] == self.tracks["id"])[1]
+        if len(carried.ids) and not len(association.sightings) + len(seeded):
+            self._mirrored = kept[:0]
+            check_missed(self.tracks, now, kept, carried.sightings, kept[:0])
+            self._carry(kept, carried.sightings)
+            return Update({}, {}, frozenset(), [])
+        rows, own, origins, fresh = resolve(self.tracks, association, seeded)
+        own, origins = np.r_[own, association.sightings[fresh]], np.r_[origins, fresh]
         check_missed(
             self.tracks,
             now,
@@ -158,11 +180,11 @@ class Tracker:
         )
         rows = np.r_[rows, len(self.tracks) + np.arange(len(fresh))]
         self.tracks = np.r_[self.tracks, np.zeros(len(fresh), TRACK)]
-        self._seen = np.isin(np.arange(len(self.tracks)), np.r_[rows, kept])
-        self._located, self._boxes = self._seen.copy(), np.zeros((len(self.tracks), 4, 3))
         self._detected = np.isin(np.arange(len(self.tracks)), rows[origins >= 0])
-        self._boxes[kept], self.tracks["last_seen"][kept] = carried.sightings["box"], self._stamp
-        self.tracks["sighting"]["points"][kept] = carried.sightings["points"]
+        self.tracks["turn_at"][np.setdiff1d(rows, kept)] = now.time
+        is_kept = ~np.isin(kept, rows)
+        self._carry(kept[is_kept], carried.sightings[is_kept])
+        self._seen[rows] = self._located[rows] = True
         opened = self._take_in(rows, own, origins < 0)
         tracks = self.tracks[rows]
 
@@ -192,37 +214,37 @@ class Tracker:
 
     def compare_mirrored(self, mirrored: np.ndarray) -> None:
         """Takes in the estimates from the mirrored image that `update` asked for."""
-        if not len(rows := self._mirrored):
+        if not len(mirrored):
             return
+        rows = self._mirrored
         self.tracks["mirror"][rows] = mirror_spread(self.tracks[rows], mirrored)
         self.tracks["mirrored_at"][rows] = self._now.time
 
     def located(self) -> Located:
         """The published tracks, where they were seen or are expected."""
-        tracks, shown = self.tracks, self._expected()
+        shown = self._expected()
         shown["box"][self._seen] = self._boxes[self._seen]
-        now = self._now
-        unseen = now.time - tracks["seen_at"]
-        knows_motion = (
-            now.is_placed and not self.odometry.fault
-        ) or now.time - now.still_since > MAX_COAST
-        is_settled = (tracks["detections"] >= MIN_DETECTIONS) & (
-            tracks["at_rest"] | (not knows_motion)
-        )
-        is_settled &= (
-            (tracks["disputes"] == 0) & (tracks["resizes"] == 0) & (tracks["handle_misses"] == 0)
-        )
-        is_settled &= (tracks["outliers"] == 0) | (not knows_motion)
+        return self._published(shown)
+
+    def _published(self, shown: np.ndarray) -> Located:
+        tracks, time = self.tracks, self._now.time
+        doubts = tracks["disputes"] + tracks["resizes"] + tracks["handle_misses"]
+        shows_handle = shown["has_handle"] & (tracks["sighting"]["symmetry"] == "none")
         located = Located(
-            tracks["id"],
-            shown,
-            self._seen,
-            self._detected,
-            tracks["is_fused"],
-            is_settled,
-            tracks["may_turn"] & knows_motion,
-            unseen,
-            tracks["detections"],
+            ids=tracks["id"],
+            sightings=shown,
+            seen=self._seen,
+            detected=self._detected,
+            is_fused=tracks["is_fused"],
+            is_carried=self._carried,
+            is_settled=(tracks["detections"] >= MIN_DETECTIONS) & tracks["at_rest"],
+            is_disputed=doubts + tracks["outliers"] * ~tracks["is_fused"] > 0,
+            is_doubted=tracks["may_turn"]
+            | shows_handle & (time - tracks["estimated_at"] >= HANDLE_PERIOD),
+            depth_noise=tracks["noise"][:, ALONG],
+            since_turn=time - tracks["turn_at"],
+            unseen=time - tracks["seen_at"],
+            count=tracks["detections"],
         )
         return located[(tracks["id"] > 0) & ~tracks["is_displaced"]]
 
@@ -262,6 +284,17 @@ class Tracker:
         return as_sightings(
             self.tracks, expected_boxes(self.tracks, now.time), now.camera_from_world
         )
+
+    def _carry(self, rows: np.ndarray, sightings: np.ndarray) -> None:
+        tracks = self.tracks
+        self._carried = np.isin(np.arange(len(tracks)), rows)
+        self._seen, self._located = self._carried.copy(), self._carried.copy()
+        self._boxes = np.zeros((len(tracks), 4, 3))
+        self._boxes[rows], tracks["sighting"]["points"][rows] = (
+            sightings["box"],
+            sightings["points"],
+        )
+        tracks["seen_at"][rows], tracks["last_seen"][rows] = self._now.time, self._stamp
 
     def _take_in(self, rows: np.ndarray, own: np.ndarray, is_seeded: np.ndarray) -> np.ndarray:
         """True where a sighting shows a still object from a new viewpoint."""
@@ -305,7 +338,8 @@ class Tracker:
             self._stamp,
             distances(own),
         )
-        tracks["seen_at"], tracks["travelled"] = now.time, now.travelled
+        tracks["seen_at"] = tracks["estimated_at"] = now.time
+        tracks["travelled"] = now.travelled
         tracks["refuted_at"], tracks["is_empty"], tracks["is_displaced"] = np.inf, False, False
 
         is_wanted = self._config.filter.accepts(

@@ -31,7 +31,9 @@ TRACK = np.dtype(
         ("detection", "f8"),  # the segmenter's recent mean score
         ("disputes", "i8"),  # sightings in a row that a rival of another category has contested
         ("disputed_at", "f8"),
-        ("seen_at", "f8"),  # when it was last located, by a sighting or by the refiner
+        ("seen_at", "f8"),  # when it was last confirmed, or located by the refiner
+        ("estimated_at", "f8"),  # when it last had a sighting
+        ("turn_at", "f8"),  # and when that was not a carried track's, from the depth
         ("last_seen", "i8"),  # the stamp of its last sighting
         ("distance", "f8"),  # from the camera then
         ("travelled", "f8"),  # the camera's odometer then

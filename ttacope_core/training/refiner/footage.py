@@ -52,7 +52,7 @@ def cutouts_of(sources: Sequence[Source], config: Config) -> Cutouts:
     for index, frame in enumerate(frames):
         if index % (stride * keep):
             continue
-        estimates = estimator.estimate(frame, tracker.predict(frame, config).expected)
+        estimates = estimator.estimate(frame, tracker.predict(frame, config).focus)
         association = tracker.associate(estimates.sightings, estimates.distinct)
         update = tracker.update(
             association,
