@@ -9,6 +9,7 @@ import numpy as np
 from ttacope_core.estimation.measurement import PoseBatch
 from ttacope_core.estimation.score import CUES, SURE, score_of
 from ttacope_core.geometry.oriented_boxes import (
+    CENTRE,
     SIZE,
     contains,
     lengths,
@@ -108,8 +109,14 @@ def _boxes(host: SimpleNamespace, found: np.ndarray) -> np.ndarray:
 
 def enclosing(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
     """(N, M): whether much of each `inner` surface lies in each `outer` box."""
-    boxes, has_handle = outer["box"][:, None], outer["has_handle"][:, None]
-    return contains(boxes, has_handle, inner["surface"][None], SAME_MARGIN).mean(2) > SAME_OBJECT
+    boxes, surfaces = outer["box"], inner["surface"]
+    reach = lengths(boxes[:, None, SIZE]) / 2 + lengths(inner["box"][:, SIZE]) / 2
+    found = lengths(boxes[:, None, CENTRE] - inner["box"][:, CENTRE]) < reach
+    rows, columns = np.nonzero(found)
+    if len(rows):
+        inside = contains(boxes[rows], outer["has_handle"][rows], surfaces[columns], SAME_MARGIN)
+        found[rows, columns] = inside.mean(1) > SAME_OBJECT
+    return found
 
 
 def overlapping(first: np.ndarray, second: np.ndarray) -> np.ndarray:

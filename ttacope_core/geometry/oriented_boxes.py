@@ -46,12 +46,13 @@ def contains(
     box: np.ndarray, has_handle: np.ndarray | bool, points: np.ndarray, margin: float
 ) -> np.ndarray:
     """(..., P): which points (..., P, 3) lie in the box, grown by `margin` metres."""
-    local = (points - position_of(box, has_handle)[..., None, :]) @ rotation_of(box)
-    return (np.abs(local) <= box[..., None, SIZE, :] / 2 + margin).all(-1)
+    apart = points - position_of(box, has_handle)[..., None, :]
+    local = rotation_of(box).swapaxes(-1, -2) @ apart.swapaxes(-1, -2)  # reduces faster this way up
+    return (np.abs(local) <= box[..., SIZE, :, None] / 2 + margin).all(-2)
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return (first * second).sum(-1)
+    return np.einsum("...i,...i->...", first, second)
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:

@@ -14,7 +14,8 @@ COLUMNS = 40  # of patches across the image
 REACH = 0.3  # metres round the object
 MIN_PATCHES, MIN_SHARE = 30, 0.3  # within reach; and of those, on the plane
 MAX_TILT = np.radians(15.0)  # of the plane against the expected one
-MAX_GAP = 0.04  # metres between the plane and the object's foot
+# Metres between a plane and the object's foot; the second for one found under another object.
+MAX_GAP, SHARED_GAP = 0.04, 0.015
 MAX_ROUGHNESS = 0.01  # share of the range
 REFITS = 4
 LEVEL_SHARE, LEVEL_THICKNESS = 0.2, 0.03  # of all patches; metres
@@ -35,6 +36,7 @@ class Surfaces:
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
+        self._planes: list[Plane] = []
 
     @cached_property
     def _points(self) -> np.ndarray:
@@ -60,14 +62,21 @@ class Surfaces:
         """The plane that a box in the camera rests on, with a normal near `up` or its axis."""
         down = box[AXIS] if up is None else up
         down = down * np.sign(down @ box[CENTRE])  # the camera is taken to be above the plane
+        for plane in self._planes:  # most objects share a table
+            if plane.normal @ down < -np.cos(MAX_TILT) and abs(_gap(box, plane)) < SHARED_GAP:
+                return plane
         apart = self._points - box[CENTRE]
         points = self._points[
             (apart @ down > 0) & (lengths(apart) < lengths(box[SIZE]) / 2 + REACH)
         ]
-        if (found := fit_plane(points, down)) is None:
+        if (found := fit_plane(points, down)) is None or abs(_gap(box, found)) >= MAX_GAP:
             return None
-        half = np.abs(found.normal @ rotation_of(box)) @ box[SIZE] / 2
-        return found if abs(found.heights(box[CENTRE]) - half) < MAX_GAP else None
+        self._planes.append(found)
+        return found
+
+
+def _gap(box: np.ndarray, plane: Plane) -> np.ndarray:
+    return plane.heights(box[CENTRE]) - np.abs(plane.normal @ rotation_of(box)) @ box[SIZE] / 2
 
 
 def fit_plane(points: np.ndarray, down: np.ndarray | None = None) -> Plane | None:
@@ -90,5 +99,5 @@ def fit_plane(points: np.ndarray, down: np.ndarray | None = None) -> Plane | Non
     plane, slack = planes[roughness.argmin()], 4 * roughness.min() + 1e-3
     for _ in range(REFITS):
         weighted = points.T / (1 + ((points @ plane - 1) / slack) ** 2) ** 2
-        plane = np.linalg.lstsq(weighted @ points, weighted.sum(1), rcond=None)[0]
+        plane = np.linalg.solve(weighted @ points + 1e-12 * np.eye(3), weighted.sum(1))
     return Plane(-plane / lengths(plane), float(1 / lengths(plane)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ttacope_core.config import TrackingConfig
 from ttacope_core.estimation.sightings import overlapping
+from ttacope_core.geometry.rows import is_among, marked
 from ttacope_core.tracking.camera import BRIEF, Moment
 from ttacope_core.tracking.names import MAX_NAMES
 from ttacope_core.tracking.presence import presence
@@ -19,7 +20,7 @@ def check_missed(
     tracks: np.ndarray, now: Moment, seen: np.ndarray, sightings: np.ndarray, seeded: np.ndarray
 ) -> None:
     """Notes in `tracks` what the depth, the network and other objects say of those missed."""
-    rows = np.setdiff1d(np.arange(len(tracks)), seen)
+    rows = np.flatnonzero(~marked(len(tracks), seen))
     if not len(rows) or now.is_guessed:
         return
     missed = tracks[rows]
@@ -29,7 +30,7 @@ def check_missed(
     )
     is_taken = overlapping(places, sightings[sightings["score"] >= POOR_SCORE]).any(1)
     is_empty = found.is_empty | is_taken | missed["is_empty"] & ~found.is_unmoved
-    is_refuted = is_empty | found.is_in_sight & np.isin(rows, seeded)
+    is_refuted = is_empty | found.is_in_sight & is_among(rows, seeded)
     # A glimpse at the image's edge stops it being published, but does not cost it its identity.
     is_refuted &= (found.in_image > 0.9) | (now.time - missed["refuted_at"] >= CONFIRMED)
     tracks["is_empty"][rows] = is_empty

@@ -17,6 +17,7 @@ from ttacope_core.geometry.oriented_boxes import (
 )
 from ttacope_core.geometry.pinhole import depth_at, project
 from ttacope_core.geometry.poses import transform_points
+from ttacope_core.geometry.rows import is_among
 from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.tracking import fusion
 from ttacope_core.tracking.camera import Moment
@@ -49,7 +50,7 @@ def take_in(
     Returns the boxes to publish, in the camera, and where the sighting opened a new viewpoint.
     """
     is_new, elapsed = tracks["sightings"] == 0, now.time - tracks["estimated_at"]
-    has_heading, is_whole = ~np.isin(sightings["symmetry"], FREE_SPIN), ~is_truncated(sightings)
+    has_heading, is_whole = ~is_among(sightings["symmetry"], FREE_SPIN), ~is_truncated(sightings)
     own = moved(sightings["box"], now.world_from_camera)
     own[~is_new] = _spun_like(own, sightings, tracks["box"])[~is_new]
     tracks["recent"][is_new], tracks["noise"][is_new] = own[is_new, None], FIRST_NOISE
@@ -143,7 +144,7 @@ def _spun_like(boxes: np.ndarray, sightings: np.ndarray, earlier: np.ndarray) ->
     )
     heading = np.where(swapped[:, None], side, heading)
     heading = np.where((is_oval & (dot(heading, before) < 0))[:, None], -heading, heading)
-    is_round = np.isin(sightings["symmetry"], FREE_SPIN) & (x == y)
+    is_round = is_among(sightings["symmetry"], FREE_SPIN) & (x == y)
     spun = headed(boxes, np.where(is_round[:, None], before, heading))
     spun[swapped, SIZE, :2] = spun[swapped, SIZE, 1::-1]
     return spun

@@ -16,6 +16,7 @@ STEP = 0.08  # metres of the camera's travel between two looks
 WINDOW, PROBATION = 10, 30  # looks that are compared; looks without a fault that restore trust
 PLANES, OBJECTS = 2, 6
 MIN_LINE, MAX_STRETCH = 0.12, 0.04  # metres; share by which it may change while neither is moved
+UNSEEN = np.full(3, np.nan)
 MAX_TILT, MAX_TURN = np.radians(3.0), np.radians(5.0)
 
 
@@ -40,10 +41,7 @@ class OdometryCheck:
             if plane := now.surfaces.plane_under(known[key]):
                 look[key,] = plane.normal
         look = {key: now.world_from_camera[:3, :3] @ vector for key, vector in look.items()}
-        # One poor look proves nothing, whether it is this one or an earlier one.
-        tilt, turn = (
-            sorted([0, 0, *(_angle(look, other, n) for other in self._looks)])[-2] for n in (1, 2)
-        )
+        tilt, turn = (self._turned(look, ends) for ends in (1, 2))
         was_off, self._is_off = self._is_off, tilt > MAX_TILT or turn > MAX_TURN
         self._looks.append(look)
         self._good_looks += 1
@@ -57,16 +55,15 @@ class OdometryCheck:
         elif self._good_looks >= PROBATION:
             self.fault = ""
 
-
-def _angle(
-    look: dict[tuple[int, ...], np.ndarray], other: dict[tuple[int, ...], np.ndarray], ends: int
-) -> float:
-    """How far nearly all normals (one end) or lines (two) have turned. One object may be moved."""
-    angles = sorted(
-        float(lengths(unit(vector) - unit(other[key])))
-        for key, vector in look.items()
-        if len(key) == ends
-        and key in other
-        and abs(lengths(vector) / lengths(other[key]) - 1) < MAX_STRETCH
-    )
-    return angles[(len(angles) - 1) // 4] if len(angles) >= ends else 0.0
+    def _turned(self, look: dict[tuple[int, ...], np.ndarray], ends: int) -> float:
+        """How far nearly all normals (one end) or lines (two) have turned; one may be moved."""
+        keys = [key for key in look if len(key) == ends]
+        if not keys or len(self._looks) < 2:
+            return 0.0
+        now = np.array([look[key] for key in keys])
+        then = np.array([[other.get(key, UNSEEN) for key in keys] for other in self._looks])
+        is_rigid = np.abs(lengths(now) / lengths(then) - 1) < MAX_STRETCH
+        angles = np.sort(np.where(is_rigid, lengths(unit(now) - unit(then)), np.inf))
+        counts = is_rigid.sum(1)
+        quartiles = np.where(counts >= ends, angles[np.arange(len(then)), (counts - 1) // 4], 0)
+        return float(np.sort(quartiles)[-2])  # one poor look, new or old, proves nothing

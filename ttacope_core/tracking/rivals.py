@@ -4,6 +4,7 @@ import numpy as np
 
 from ttacope_core.estimation.score import is_truncated, score_of
 from ttacope_core.estimation.sightings import enclosing, overlapping
+from ttacope_core.geometry.rows import joined, marked
 from ttacope_core.tracking.camera import Moment
 from ttacope_core.tracking.sizes import has_size
 from ttacope_core.tracking.steps import Association
@@ -43,7 +44,7 @@ def resolve(
 
     rows, fresh = (
         np.flatnonzero(origins != MISSED),
-        np.setdiff1d(np.arange(len(sightings)), origins),
+        np.flatnonzero(~marked(len(sightings), origins[origins >= 0])),
     )
     seen = tracks[rows]
     keeps, starts = _settle(
@@ -72,7 +73,7 @@ def _settle(
 
     It counts the disputes in `tracks`.
     """
-    everything = np.r_[fresh, own]
+    everything = joined(fresh, own)
     same = overlapping(own, everything)
     same, twins, rivals = *np.hsplit(same, [len(fresh)]), same & is_seeded[:, None]
     rivals &= (own["category"][:, None] != everything["category"]) & np.r_[
@@ -98,6 +99,8 @@ def _settle(
             ~own["given"],
         )
     )
-    for place, row in enumerate(order):
+    np.fill_diagonal(twins, False)
+    for place in np.flatnonzero(twins.any(1)[order]):
+        row = order[place]
         keeps[row] &= not (twins[row] & keeps)[order[:place]].any()
     return keeps, ~(same & keeps[:, None]).any(0)

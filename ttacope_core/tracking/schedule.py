@@ -10,6 +10,7 @@ from ttacope_core.estimation.estimator import Estimates
 from ttacope_core.estimation.sightings import distinct_rows, overlapping, transformed
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.pinhole import image_boxes
+from ttacope_core.geometry.rows import is_among, joined
 from ttacope_core.segmentation.focus import Focus, focus_on, window_round
 from ttacope_core.tracking.ego_motion import EgoMotion
 from ttacope_core.tracking.keyframes import BackgroundKeyframes, Keyframe
@@ -57,7 +58,7 @@ class Plan:
         """The late sightings followed by the frame's own, and the distinct rows of all those."""
         if self.late is None:
             return own.sightings, own.distinct
-        sightings = np.r_[self.late.sightings, own.sightings]
+        sightings = joined(self.late.sightings, own.sightings)
         rows = self.late.confirmed + [len(self.late.sightings) + row for row in own.distinct]
         return sightings, [rows[row] for row in distinct_rows(sightings[rows])]
 
@@ -125,12 +126,14 @@ class Schedule:
         late, answered = self._late(tracks)
         carried = self._carried(tracks, np.r_[answered, tracks.ids[tracks.is_disputed]])
         arrived, moved = late.split(tracks) if late else (NOTHING.sightings,) * 2
-        is_due = ~np.isin(tracks.ids, carried.ids) & (tracks.unseen <= JUST_LOST + forecast.now.gap)
+        is_due = ~is_among(tracks.ids, carried.ids) & (
+            tracks.unseen <= JUST_LOST + forecast.now.gap
+        )
         if late:
             is_due[is_due] = ~overlapping(tracks.sightings[is_due], arrived).any(1)
         if not is_due.any() and not len(moved):
             return Plan(None, False, carried, late)
-        boxes = _boxes(frame, np.r_[tracks.sightings[is_due], moved])
+        boxes = _boxes(frame, joined(tracks.sightings[is_due], moved))
         if not len(boxes := boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]):
             return Plan(None, False, carried, late)
 
@@ -139,9 +142,9 @@ class Schedule:
         window = None if has_escaped.any() else window_round(boxes, frame)
         if is_keyframe := window is None and late is None:
             self.keyframes.discard()
-            carried = carried[~np.isin(carried.ids, self._turns(tracks))]
-        focus = focus_on(frame, np.r_[tracks.sightings, moved], forecast.focus.roll)
-        skipped = _boxes(frame, np.r_[carried.sightings, arrived])
+            carried = carried[~is_among(carried.ids, self._turns(tracks))]
+        focus = focus_on(frame, joined(tracks.sightings, moved), forecast.focus.roll)
+        skipped = _boxes(frame, joined(carried.sightings, arrived))
         return Plan(replace(focus, skipped=skipped, window=window), is_keyframe, carried, late)
 
     def update(
@@ -154,11 +157,11 @@ class Schedule:
         """Takes in what the tracker made of the frame, and starts a keyframe if one is due."""
         assert self._snapshot is not None and self._motion is not None
         snapshot, pose = self._snapshot, self._motion.camera_from_scene
-        kept = np.isin(self._templates["id"], tracks.ids[tracks.is_carried])
+        kept = is_among(self._templates["id"], tracks.ids[tracks.is_carried])
         if (is_fresh := tracks.seen & ~tracks.is_carried).any() or not kept.all():
             new = tracks[is_fresh]
             fresh = templates_of(snapshot, pose, new.ids, new.sightings, new.depth_noise)
-            self._templates = np.r_[self._templates[kept], fresh]
+            self._templates = joined(self._templates[kept], fresh)
         if plan.is_keyframe:
             self._keyframe = Keyframe(snapshot, pose, NOTHING.ids)
         # After an arrival the networks rest for a frame, in which new weights can be handed over.
@@ -171,7 +174,7 @@ class Schedule:
             or _gap(last.snapshot.frame, frame) > self._period + self.keyframes.seconds
             or snapshot.differs_from(last.snapshot, last.camera_from_scene @ np.linalg.inv(pose))
         ):
-            skipped = _boxes(frame, tracks.sightings[tracks.seen & ~np.isin(tracks.ids, turns)])
+            skipped = _boxes(frame, tracks.sightings[tracks.seen & ~is_among(tracks.ids, turns)])
             focus = replace(focus_on(frame, tracks.sightings, roll), skipped=skipped)
             self._keyframe = Keyframe(snapshot, pose, turns)
             self.keyframes.start(self._keyframe, lambda frame: estimate(frame, focus))
@@ -196,7 +199,7 @@ class Schedule:
     def _carried(self, tracks: Located, without: np.ndarray) -> Carried:
         assert self._motion is not None
         ids = self._templates["id"]
-        rows, places = np.nonzero((ids[:, None] == tracks.ids) & ~np.isin(tracks.ids, without))
+        rows, places = np.nonzero((ids[:, None] == tracks.ids) & ~is_among(tracks.ids, without))
         sightings = transformed(self._templates["sighting"][rows], self._motion.camera_from_scene)
         return Carried(ids[rows], sightings, tracks.is_doubted[places])
 

@@ -12,6 +12,7 @@ from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Masks
 from ttacope_core.geometry.oriented_boxes import AXIS, CENTRE, SIZE, contains, dot, lengths
 from ttacope_core.geometry.pinhole import back_project, depth_at, image_boxes, project
+from ttacope_core.geometry.rows import is_among
 from ttacope_core.geometry.surfaces import Plane
 from ttacope_core.tracking.camera import Moment
 
@@ -72,7 +73,7 @@ def _is_the_object(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
     diagonal, is_cut = lengths(expected["box"][:, SIZE]), is_truncated(found)
     resized = np.abs(np.log(np.maximum(lengths(found["box"][:, SIZE]), 1e-6) / diagonal))
     is_alike = (resized < np.log(MAX_RESIZE)) & (found["cues"][:, AGREEMENT] > MIN_ODDS)
-    is_reversible = np.isin(found["category"], ("can", "box"))
+    is_reversible = is_among(found["category"], ("can", "box"))
     return (
         (is_alike | is_cut)
         & (found["cues"][:, OBJECTNESS] > MIN_ODDS)

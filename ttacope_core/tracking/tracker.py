@@ -10,6 +10,7 @@ from ttacope_core.estimation.sightings import distances, overlapping
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.oriented_boxes import CENTRE, HEADING, SIZE, dot, headed, lengths, moved
 from ttacope_core.geometry.pinhole import image_boxes
+from ttacope_core.geometry.rows import is_among, joined, marked
 from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.objects import ObjectPose
 from ttacope_core.tracking.association import Matching, has_jumped, match
@@ -114,12 +115,12 @@ class Tracker:
         Unless it `seeks`, only the carried tracks that are doubted are seeded.
         """
         now, before, sightings = self._now, self._before, sightings[distinct]
-        is_doubted = np.isin(self.tracks["id"], carried.ids[carried.is_doubted])
+        is_doubted = is_among(self.tracks["id"], carried.ids[carried.is_doubted])
         if not (seeks or is_doubted.any()):
             none = np.zeros(0, int)
-            seeds = Seeds(none, sightings, none.astype(bool), sightings, None, now)
+            seeds = self._seeds(none, sightings, carried)
             return Association(none, sightings, Matching(none, none, 0.0), carried, seeds)
-        is_free = ~np.isin(self.tracks["id"], carried.ids)
+        is_free = ~is_among(self.tracks["id"], carried.ids)
         if len(carried.ids):  # a part of a carried object is not a new one
             is_other = ~overlapping(sightings, carried.sightings).any(1)
             sightings, distinct = sightings[is_other], np.array(distinct, int)[is_other].tolist()
@@ -147,18 +148,24 @@ class Tracker:
         )
         wanted = wanted & is_free & seeks | is_doubted
         wanted[matching.tracks[is_good]] = False
-        rows = np.flatnonzero(wanted)
+        is_proven = tracks["detections"][matching.tracks] >= MIN_DETECTIONS
+        seeds = self._seeds(np.flatnonzero(wanted), taken[is_good & is_proven], carried)
+        return Association(np.array(distinct, int), sightings, matching, carried, seeds)
+
+    def _seeds(self, rows: np.ndarray, sighted: np.ndarray, carried: Carried) -> Seeds:
+        """For the most recently seen of those `rows` that are in view."""
+        now, tracks = self._now, self.tracks
+        if not len(rows):
+            return Seeds(rows, NOTHING.sightings, rows.astype(bool), NOTHING.sightings, None, now)
         expected = self._expected()[rows]
         boxes = image_boxes(now.frame, expected["box"], expected["has_handle"])
         order = np.argsort(-tracks["seen_at"][rows], kind="stable")
         order = order[(boxes[:, 2:] - boxes[:, :2]).min(1)[order] > 0][:MAX_SEEDS]
         at_rest = tracks["is_fused"][rows[order]]
         at_rest[at_rest] = presence(tracks[rows[order][at_rest]], now).is_unmoved
-        others = taken[is_good & (tracks["detections"][matching.tracks] >= MIN_DETECTIONS)]
-        others = np.r_[others, carried.sightings]
+        others = joined(sighted, carried.sightings)
         others = others[~overlapping(others, expected[order]).any(1)]
-        seeds = Seeds(rows[order], expected[order], at_rest, others, self._gravity.up(now), now)
-        return Association(np.array(distinct, int), sightings, matching, carried, seeds)
+        return Seeds(rows[order], expected[order], at_rest, others, self._gravity.up(now), now)
 
     def update(self, association: Association, seeded: np.ndarray) -> Update:
         """Takes in the sightings, and those made from the seeds."""
@@ -170,19 +177,19 @@ class Tracker:
             self._carry(kept, carried.sightings)
             return Update({}, {}, frozenset(), [])
         rows, own, origins, fresh = resolve(self.tracks, association, seeded)
-        own, origins = np.r_[own, association.sightings[fresh]], np.r_[origins, fresh]
+        own, origins = joined(own, association.sightings[fresh]), joined(origins, fresh)
         check_missed(
             self.tracks,
             now,
-            np.r_[rows, kept],
-            np.r_[own, carried.sightings],
+            joined(rows, kept),
+            joined(own, carried.sightings),
             association.seeds.rows,
         )
-        rows = np.r_[rows, len(self.tracks) + np.arange(len(fresh))]
-        self.tracks = np.r_[self.tracks, np.zeros(len(fresh), TRACK)]
-        self._detected = np.isin(np.arange(len(self.tracks)), rows[origins >= 0])
-        self.tracks["turn_at"][np.setdiff1d(rows, kept)] = now.time
-        is_kept = ~np.isin(kept, rows)
+        rows = joined(rows, len(self.tracks) + np.arange(len(fresh)))
+        self.tracks = joined(self.tracks, np.zeros(len(fresh), TRACK))
+        self._detected = marked(len(self.tracks), rows[origins >= 0])
+        self.tracks["turn_at"][rows[~is_among(rows, kept)]] = now.time
+        is_kept = ~is_among(kept, rows)
         self._carry(kept[is_kept], carried.sightings[is_kept])
         self._seen[rows] = self._located[rows] = True
         opened = self._take_in(rows, own, origins < 0)
@@ -287,7 +294,7 @@ class Tracker:
 
     def _carry(self, rows: np.ndarray, sightings: np.ndarray) -> None:
         tracks = self.tracks
-        self._carried = np.isin(np.arange(len(tracks)), rows)
+        self._carried = marked(len(tracks), rows)
         self._seen, self._located = self._carried.copy(), self._carried.copy()
         self._boxes = np.zeros((len(tracks), 4, 3))
         self._boxes[rows], tracks["sighting"]["points"][rows] = (
@@ -326,7 +333,7 @@ class Tracker:
             tracks[~is_kept] = taking
         if is_kept.any():
             kept = moved(tracks["box"][is_kept], now.camera_from_world)
-            is_free = np.isin(own["symmetry"][is_kept], FREE_SPIN) | (
+            is_free = is_among(own["symmetry"][is_kept], FREE_SPIN) | (
                 own["symmetry"][is_kept] == "half_turn"
             ) & (dot(kept, boxes[is_kept])[:, HEADING] < 0)
             boxes[is_kept] = headed(
@@ -354,6 +361,8 @@ class Tracker:
         return opened
 
     def _keep(self, kept: np.ndarray) -> None:
+        if kept.all():
+            return
         for name in self.tracks["name"][~kept & (self.tracks["id"] > 0)].tolist():
             self._names.release(name)
         self.tracks = self.tracks[kept]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ttacope_core.geometry.oriented_boxes import AXIS, CENTRE, HEADING, SIZE, dot, lengths, unit
+from ttacope_core.geometry.rows import is_among
 from ttacope_core.geometry.symmetry import FREE_SPIN
 from ttacope_core.tracking.tracks import ACROSS, ALONG, SPIN, TILT, deviation
 
@@ -29,7 +30,7 @@ def covariances(
     variance *= SHARED + (1 - SHARED) / np.where(tracks["is_fused"], tracks["views"], 1)[:, None]
     variance += (UNSEEN**2 + drift[:, None] ** 2 * (0.25, 0.25, 0.1, 1)) * ~seen[:, None]
     variance[tracks["symmetry"] == "unknown_yaw", ALONG] += HIDDEN_HANDLE**2
-    variance[np.isin(tracks["symmetry"], FREE_SPIN), SPIN] = ANY_SPIN**2
+    variance[is_among(tracks["symmetry"], FREE_SPIN), SPIN] = ANY_SPIN**2
     matrices = np.zeros((len(tracks), 6, 6))
     matrices[:, :3, :3] = _about(unit(boxes[:, CENTRE]), variance[:, ALONG], variance[:, ACROSS])
     matrices[:, 3:, 3:] = _about(boxes[:, AXIS], variance[:, SPIN], variance[:, TILT])
@@ -43,7 +44,7 @@ def mirror_spread(tracks: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
         (own["symmetry"] == "half_turn") & (dot(own["box"], other)[:, HEADING] < 0), HEADING
     ] *= -1
     apart = deviation(own["box"] - other, own["box"][:, CENTRE])
-    apart[:, SPIN] *= ~np.isin(own["symmetry"], FREE_SPIN) & (
+    apart[:, SPIN] *= ~is_among(own["symmetry"], FREE_SPIN) & (
         own["symmetry"] == mirrored["symmetry"]
     )
     apart = np.where(earlier.any(1, keepdims=True), np.sqrt((apart**2 + earlier**2) / 2), apart)
