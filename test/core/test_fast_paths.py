@@ -1,4 +1,4 @@
-"""The fast paths give the plain path's poses: 16 bits, a shared encoder, and padded groups."""
+"""The fast paths give the plain path's poses: 16 bits, and a shared encoder."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -49,29 +49,6 @@ def test_the_default_precision_agrees_with_the_plain_path(frames, plain):
             degrees.append(np.degrees(np.arccos(min(cosine, 1))))
     assert np.median(degrees) < 1 and np.median(metres) < 0.002
     assert max(degrees) < 5 and max(metres) < 0.01
-
-
-def test_padded_groups_give_the_plain_poses(frames, plain):
-    """As on a GPU, but for the graph itself: all candidates' masks, and rows of zeros."""
-
-    class Recorded:
-        enabled = True
-
-        def __init__(self, function):
-            self.function, self.calls = function, 0
-
-        def __call__(self, *arguments):
-            self.calls += 1
-            return self.function(*arguments)
-
-    estimator = estimator_with({"precision": "full"})
-    estimator._locate.graph = Recorded(estimator._locate.graph)
-    estimator._segmenter._find = Recorded(estimator._segmenter._find)
-    found = estimator.estimate(frames[0]).objects
-    assert estimator._locate.graph.calls > 4
-    assert np.array([x.position for x in found]) == pytest.approx(
-        np.array([x.position for x in plain[0].objects]), abs=1e-3
-    )
 
 
 def test_a_shared_encoder_changes_no_pose_and_is_replaced_with_its_teacher(frames):

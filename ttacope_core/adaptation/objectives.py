@@ -37,8 +37,7 @@ class AdaptationBatch(Batch):
     weight: Tensor  # (N,); 0 for padding
 
     def padded(self, size: int) -> Self:
-        rows = torch.arange(size, device=self.weight.device)
-        longer = self[rows % len(self)]
+        rows, longer = torch.arange(size, device=self.weight.device), self.cycled(size)
         return replace(longer, weight=longer.weight * (rows < len(self)))
 
 

@@ -55,6 +55,10 @@ class Batch:
     def zero_padded(self, size: int) -> Self:
         return self.map(lambda x: F.pad(x, (0, 0) * (x.ndim - 1) + (0, size - len(x))))
 
+    def cycled(self, size: int) -> Self:
+        """The rows over and over, as padding for where zeros would be divided by."""
+        return self.map(lambda x: x[torch.arange(size, device=x.device) % len(x)])
+
     def to(self, device: torch.device) -> Self:
         return self.map(lambda tensor: tensor.to(device))
 

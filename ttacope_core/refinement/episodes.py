@@ -84,8 +84,8 @@ class Refiner:
             return self._act_on(images, masks, shapes, episodes, stride)
         count = len(episodes)
         size = -(-count // GROUP) * GROUP
-        images = images.zero_padded(size) if len(images) > 1 else images
-        padded = (part.zero_padded(size) for part in (masks, shapes, episodes))
+        images = images.cycled(size) if len(images) > 1 else images
+        padded = (part.cycled(size) for part in (masks, shapes, episodes))
         return self._act(images, *padded, stride)[:count].map(torch.clone)
 
     def _act_on(

@@ -170,7 +170,7 @@ def _worth_a_pose(
     is_strong = scores > strong
     is_weak = (scores > WEAK) & ~is_strong & ~is_expected
     best, track = iou.max(0)
-    prior = F.one_hot(expected[:, 4].long()[track], probabilities.shape[1]).float()
+    prior = (expected[track, 4:] == torch.arange(probabilities.shape[1], device=iou.device)).float()
     probabilities = torch.lerp(probabilities, prior, (best[:, None] > SAME_IOU) * TRACK_PRIOR)
     return is_strong | is_expected | is_weak & (is_weak.cumsum(0) <= weak), probabilities
 
