@@ -1,195 +1,121 @@
-"""Time the pipeline by stage and end to end, through Python and the command line.
+"""Time `ttacope run`, and `Pipeline.process` inside it, with default settings.
 
-    python benchmarks/speed.py [--device cuda] [--frames 300] [--only PART...]
+    python benchmarks/speed.py CACHE [--against CHECKOUT] [--only INPUT ...] [--device cuda]
 
-The node's times come from node_latency.py.
+With --against, another checkout runs on each input too. The node is timed by node_latency.py.
 """
 
 import argparse
-import itertools
+import json
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial, wraps
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from speed_baseline import Baseline
+from speed_inputs import INPUTS, input_of
 
-from ttacope_core import Config, Frame, Pipeline
+from ttacope_core.evaluation import recall
 from ttacope_core.evaluation.tables import table
-from ttacope_core.sources.writers import write_bag, write_folder
-from ttacope_core.synthesis import views
-from ttacope_core.synthesis.clips import FPS, Rig, render_frame
-from ttacope_core.synthesis.layout import Layout
-from ttacope_core.synthesis.library import ShapeLibrary
-from ttacope_core.synthesis.renderer import Renderer
-from ttacope_core.synthesis.rng import Rng
-from ttacope_core.synthesis.shifts import SHIFTS
+from ttacope_core.io.pose_file import read_poses
+from ttacope_core.sources import open_source
 
-CASES = [((480, 640), 6), ((480, 640), 1), ((480, 640), 20), ((720, 1280), 6), ((720, 1280), 20)]
-PARTS = ("python", "baseline", "command", "memory")
-VIEWS = 24
-# The child reports its own peak, as the one that getrusage gives includes this process's.
+HERE = Path(__file__).resolve().parents[1]
+SIX = ("bottle", "bowl", "camera", "can", "laptop", "mug")
+OPTIONS = {"40_objects": ["--set", "filter.max_objects=40"]}
+# Given masks make every frame a keyframe, as on a GPU. What is not the estimator is the host's.
+HOST = ("20_objects", ["--given-masks", "--no-adapt"])
+# It runs in either checkout. The peak that getrusage gives would include this process's.
 COMMAND = """
-import sys, ttacope_core.cli
+import json, os, sys, time
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the command does before it imports torch
+import ttacope_core.cli
+from ttacope_core import Pipeline
+frames, inside, plain = [], [0.0], Pipeline.process
+
+def timed(method):
+    def wrapper(*arguments):
+        start, result = time.monotonic(), method(*arguments)
+        inside[0] += time.monotonic() - start
+        return result
+    return wrapper
+
+def process(self, frame):
+    if not frames:
+        for name in (x for x in dir(self._estimator) if x.startswith("estimate")):
+            setattr(self._estimator, name, timed(getattr(self._estimator, name)))
+    inside[0], start = 0.0, time.monotonic()
+    objects = plain(self, frame)
+    frames.append((start, time.monotonic(), inside[0]))
+    return objects
+
+Pipeline.process = process
 code = ttacope_core.cli.main()
-print(open("/proc/self/status").read())
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(json.dumps([frames, int(peak)]))
 sys.exit(code)
 """
 
 
-def scene(size: tuple[int, int], count: int, device: torch.device) -> list[Frame]:
-    """Objects in rows, so that all are in sight, from a camera that swings to and fro."""
-    rng, library = Rng("speed"), ShapeLibrary("speed", 6)
-    kinds = itertools.cycle(kind for kind in library.targets if kind.name != "laptop")
-    layout, across = Layout(library, rng, 0.5), min(count, 5 if count > 6 else 3)
-    for index in range(count):
-        row, column = divmod(index, across)
-        spot = (0.2 * (row - (count - 1) // across / 2), 0.2 * (column - (across - 1) / 2))
-        layout.add_resting(next(kinds), "upright", spot)
-    layout.add_room()
-    renderer, rig = Renderer(library, device, 0, 64), Rig.draw(rng, size, "stereo", SHIFTS["none"])
-    distance, swing = 1.35 if count > 6 else 0.9, np.linspace(-0.3, 0.3, VIEWS)
-    poses = [views.orbit(np.zeros(3), distance, azimuth, 0.95) for azimuth in swing]
-    frames = [
-        render_frame(renderer, layout.placed, rig, pose, 0, i)[0] for i, pose in enumerate(poses)
-    ]
-    return frames + frames[-2:0:-1]
+def run(checkout: Path, path: Path, options: list[str]) -> dict[str, float]:
+    """Milliseconds a frame, but for the start in seconds, the peak in MB and recall in percent."""
+    with tempfile.TemporaryDirectory() as folder:
+        output, began = Path(folder, "poses.jsonl"), time.monotonic()
+        command = [sys.executable, "-c", COMMAND, "run", path.resolve(), "-o", output, *options]
+        frames, peak = json.loads(subprocess.check_output(command, cwd=checkout))
+        poses = [record.objects for record in read_poses(output)]
+    starts, ends, estimating = np.array(frames).T
+    process = (ends - starts)[1:] * 1e3
+    host = process - estimating[1:] * 1e3
+    row = {"command": np.diff(ends).mean() * 1e3, "process": process.mean()}
+    row |= {"median": np.median(process), "95%": np.percentile(process, 95)}
+    row |= {"start s": ends[0] - began, "peak MB": peak * 1024 / 1e6}
+    row |= {"host": np.median(host), "host 95%": np.percentile(host, 95)}
+    labels = [record.objects for record in open_source(path).labels()]
+    labels, poses = ([[x for x in y if x.category in SIX] for y in z] for z in (labels, poses))
+    scores = recall(labels, poses)
+    return row | {name: scores[name] for name in ("found", "iou75", "5deg5cm")}
 
 
-def stream(frames: list[Frame]) -> Iterator[Callable[[], Frame]]:
-    """Frames still to be made from their arrays, as that is part of the caller's time."""
-    arrays = [(frame, (frame.depth * 1000).round().astype(np.uint16)) for frame in frames]
-    for index, (frame, depth) in enumerate(itertools.cycle(arrays)):
-        yield partial(replace, frame, depth=depth, instances=None, stamp=index * 10**9 // FPS)
-
-
-def milliseconds(action: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    action()
-    return (time.perf_counter() - start) * 1e3
-
-
-def timed(
-    owner: Any, name: str, device: torch.device, times: list[float] | None = None
-) -> list[float]:
-    """From now on, records how long each call of the method takes, its GPU work included."""
-    method, times = getattr(owner, name), [] if times is None else times
-
-    @wraps(method)
-    def wrapper(*arguments: Any) -> Any:
-        start = time.perf_counter()
-        result = method(*arguments)
-        if device.type == "cuda":
-            torch.cuda.current_stream().synchronize()
-        times.append((time.perf_counter() - start) * 1e3)
-        return result
-
-    setattr(owner, name, wrapper)
-    return times
-
-
-def python_row(frames: list[Frame], config: Config, count: int) -> dict[str, str]:
-    device, pending = torch.device(config.device), stream(frames)
-
-    def run(pipeline: Pipeline, calls: int) -> list[float]:
-        return [milliseconds(lambda: pipeline.process(next(pending)())) for _ in range(calls)]
-
-    if device.type == "cuda":
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
-    with Pipeline(config.updated({"adaptation.enabled": False}), background=True) as pipeline:
-        run(pipeline, 3)
-        row = {"found": len(pipeline.single_views), "one model": np.median(run(pipeline, count))}
-        pipeline.configure(config)
-        steps = timed(pipeline._adapter, "_step", device)
-        deadline = time.monotonic() + 60
-        while len(steps) < 12 and time.monotonic() < deadline:
-            run(pipeline, 1)
-        adapting = run(pipeline, count)
-        row |= {"adapting, mean": np.mean(adapting), "p99": np.percentile(adapting, 99)}
-        pipeline.configure(config.updated({"adaptation.enabled": False}))
-        pipeline._worker.close()
-        row |= {"step": np.median(steps), "both models": np.median(run(pipeline, count))}
-        stages = {
-            "segment": timed(pipeline._estimator._segmenter, "segment", device),
-            "poses": timed(pipeline._estimator, "_sight", device),
-            "track": timed(pipeline._tracker, "update", device),
-        }
-        for name in ("predict", "find_roll", "associate", "publish"):
-            timed(pipeline._tracker, name, device, stages["track"])
-        run(pipeline, calls := count // 3 + 1)
-        row |= {name: np.sum(times) / calls for name, times in stages.items()}
-        if error := pipeline.status().last_error:
-            raise RuntimeError(error)
-    if device.type == "cuda":
-        row["peak MB"] = round(torch.cuda.max_memory_reserved() / 1e6)
-    return {name: f"{x:.1f}" if isinstance(x, float) else str(x) for name, x in row.items()}
-
-
-def run_command(path: Path, device: str) -> int:
-    """Returns the peak resident memory of `ttacope run`, in bytes."""
-    arguments = ["run", str(path), "--device", device, "--output", f"{path}.jsonl"]
-    command = [sys.executable, "-c", COMMAND, *arguments]
-    status = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024
-
-
-def memory_row(frames: list[Frame], device: str, count: int) -> dict[str, str]:
-    row = {}
-    for length in (count, 10 * count):
-        with tempfile.TemporaryDirectory() as name:
-            clip = ((make(), []) for make in itertools.islice(stream(frames), length))
-            write_bag(bag := Path(name, "bag"), clip)
-            row[f"MB for {length} frames"] = f"{run_command(bag, device) / 1e6:.0f}"
-    return row
-
-
-def command_row(frames: list[Frame], device: str, count: int) -> dict[str, str]:
-    with tempfile.TemporaryDirectory() as name:
-        seconds = []
-        for length in (1, count + 1):
-            folder = Path(name, str(length))
-            write_folder(
-                folder, ((make(), []) for make in itertools.islice(stream(frames), length))
-            )
-            seconds.append(milliseconds(partial(run_command, folder, device)) / 1e3)
-    return {"start s": f"{seconds[0]:.1f}", "command": f"{np.diff(seconds)[0] / count * 1e3:.1f}"}
+def baseline(path: Path, device: str) -> float:
+    model, times = Baseline(torch.device(device)), []
+    for frame, _ in map(open_source(path).sample, range(4)):
+        start = time.monotonic()
+        model.process(frame)
+        times.append(time.monotonic() - start)
+    return float(np.median(times[1:])) * 1e3
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add = parser.add_argument
+    add, names = parser.add_argument, [*INPUTS, "host", "baseline"]
+    add("cache", type=Path)
+    add("--against", type=Path, help="a checkout of another commit")
+    add("--only", nargs="+", choices=names, default=names)
     add("--device", choices=("cpu", "cuda"), default="cpu")
-    add("--frames", type=int, default=300, help="timed in each measurement")
-    add("--only", nargs="+", choices=PARTS, default=PARTS)
-    add("--cases", type=int, default=len(CASES), help="how many, the commonest first")
-    options = parser.parse_args()
-    device, rows = torch.device(options.device), []
-    for size, count in CASES[: options.cases]:
-        frames = scene(size, count, device)
-        row = {"image": f"{size[1]}x{size[0]}", "objects": str(count)}
-        if "python" in options.only:
-            row |= python_row(frames, Config(device=options.device), options.frames)
-        if "baseline" in options.only:
-            baseline, calls = Baseline(device), 12 if device.type == "cuda" else 3
-            times = [milliseconds(partial(baseline.process, frame)) for frame in frames[:calls]]
-            row["baseline"] = f"{np.median(times[1:]):.1f}"
-            del baseline
-        if "command" in options.only and not rows:
-            row |= command_row(frames, options.device, options.frames)
-        if "memory" in options.only and not rows:
-            row |= memory_row(frames, options.device, options.frames)
-        rows.append(row)
-        print(row, file=sys.stderr, flush=True)
-    print("Milliseconds, and medians, unless named otherwise.")
-    print(table([tuple(rows[0]), *(tuple(row.get(key, "") for key in rows[0]) for row in rows)]))
+    arguments = parser.parse_args()
+    columns = ("command", "process", "median", "95%", "start s", "peak MB", "found", "iou75")
+    rows = [("input", "code", *(columns := (*columns, "5deg5cm")))]
+    checkouts = {"this": HERE} | ({"other": arguments.against} if arguments.against else {})
+    for name in arguments.only:
+        if name == "baseline":
+            time_taken = baseline(input_of("6_objects", arguments.cache), arguments.device)
+            print(f"The published method's parts, on six objects: {time_taken:.0f} ms a frame")
+            continue
+        source, options = HOST if name == "host" else (name, OPTIONS.get(name, []))
+        for code, checkout in checkouts.items():
+            path = input_of(source, arguments.cache)
+            row = run(checkout, path, [*options, "--device", arguments.device])
+            if name == "host":
+                print(f"Host, {code}: {row['host']:.1f} ms; 95%: {row['host 95%']:.1f} ms")
+            else:
+                rows.append((name, code, *(f"{row[column]:.1f}" for column in columns)))
+                print(*rows[-1], file=sys.stderr, flush=True)
+    print("Milliseconds a frame, and means, unless named otherwise.")
+    print(table(rows))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import torch
 from ttacope_core import Config, Frame, InputError, Instances, Pipeline
 from ttacope_core.compute.inference_copy import InferenceCopy
 from ttacope_core.estimation.estimator import Estimator
+from ttacope_core.estimation.sightings import SIGHTING, SURFACE_POINTS, distinct_rows
 from ttacope_core.evaluation import recall
 from ttacope_core.geometry.crops import Crops
 from ttacope_core.networks.pose import PoseNet
@@ -217,3 +218,16 @@ def test_depth_in_millimetres_and_a_flat_k_mean_the_same():
 def test_a_bad_frame_names_its_fault(arguments, cause):
     with pytest.raises(InputError, match=cause):
         Frame(*arguments)
+
+
+def test_a_piece_of_an_object_is_not_a_second_object_but_a_bowl_in_a_bowl_is():
+    def cylinder(category, width, height):
+        found, angles = np.zeros(1, SIGHTING), np.linspace(0, 20, SURFACE_POINTS)
+        found["category"], found["trusted"], found["score"] = category, True, height
+        found["box"] = [(0, 0, height / 2), (0, 0, 1), (1, 0, 0), (width, width, height)]
+        ring = np.c_[np.cos(angles), np.sin(angles)] * width / 2
+        found["surface"] = np.c_[ring, angles / 20 * height]
+        return found
+
+    assert distinct_rows(np.r_[cylinder("can", 0.07, 0.03), cylinder("can", 0.07, 0.12)]) == [1]
+    assert distinct_rows(np.r_[cylinder("bowl", 0.1, 0.05), cylinder("bowl", 0.2, 0.08)]) == [1, 0]

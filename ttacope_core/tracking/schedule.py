@@ -35,10 +35,10 @@ class Late:
     sightings: np.ndarray  # row for row with the estimates', in this frame's camera
     confirmed: list[int]  # the distinct rows that this frame confirms
 
-    def split(self, tracks: Located) -> tuple[np.ndarray, np.ndarray]:
-        """The confirmed sightings, and the others that are of no track: new objects that move."""
+    def split(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The confirmed sightings, and the others that are not `known`: new objects that move."""
         moved = self.sightings[[x for x in self.estimates.distinct if x not in self.confirmed]]
-        is_new = ~overlapping(moved, tracks.sightings).any(1) & (moved["score"] > POOR_SCORE / 2)
+        is_new = ~overlapping(moved, known).any(1) & (moved["score"] > POOR_SCORE / 2)
         return self.sightings[self.confirmed], moved[is_new]
 
 
@@ -124,8 +124,10 @@ class Schedule:
         if self._keyframe is None or self._frames <= MIN_DETECTIONS:
             return Plan(forecast.focus, True)
         late, answered = self._late(tracks)
-        carried = self._carried(tracks, np.r_[answered, tracks.ids[tracks.is_disputed]])
-        arrived, moved = late.split(tracks) if late else (NOTHING.sightings,) * 2
+        estimated = tracks.ids[tracks.is_disputed | _is_handled(forecast)]
+        carried = self._carried(tracks, joined(answered, estimated))
+        was_seen = tracks.unseen <= 1.5 * forecast.now.gap
+        arrived, moved = late.split(tracks.sightings[was_seen]) if late else [NOTHING.sightings] * 2
         is_due = ~is_among(tracks.ids, carried.ids) & (
             tracks.unseen <= JUST_LOST + forecast.now.gap
         )
@@ -138,7 +140,7 @@ class Schedule:
             return Plan(None, False, carried, late)
 
         # What was lost while it moved may be anywhere.
-        has_escaped = is_due & ~tracks.is_settled & (tracks.unseen > 1.5 * forecast.now.gap)
+        has_escaped = is_due & ~tracks.is_settled & ~was_seen
         window = None if has_escaped.any() else window_round(boxes, frame)
         if is_keyframe := window is None and late is None:
             self.keyframes.discard()
@@ -216,6 +218,14 @@ class Schedule:
         motion = pose @ np.linalg.inv(then)
         late = Late(estimates, motion, transformed(estimates.sightings, motion), confirmed)
         return late, keyframe.ids
+
+
+def _is_handled(forecast: Forecast) -> np.ndarray:
+    """Which tracks may be moving, and stand on nothing. A mask from depth would take in fingers."""
+    tracks, surfaces = forecast.tracks, forecast.now.surfaces
+    found = tracks.is_doubted | ~tracks.is_settled & (tracks.count >= MIN_DETECTIONS)
+    found[found] = [not surfaces.plane_under(box) for box in tracks.sightings["box"][found]]
+    return found
 
 
 def _boxes(frame: Frame, sightings: np.ndarray) -> np.ndarray:
