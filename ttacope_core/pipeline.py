@@ -34,6 +34,7 @@ from ttacope_core.tracking.tracker import Tracker
 class Status:
     device: str
     adapting: bool  # switched on, and not failing
+    learning: str  # "active", "off", "failing", or "idle: " and the reason
     frames: int
     tracks: int
     steps: int  # behind the present weights; 0 for the source's
@@ -174,6 +175,9 @@ class Pipeline:
         return Status(
             device=str(self._estimator.device),
             adapting=enabled and not self._worker.error,
+            learning=("failing" if self._worker.error else self._adapter.activity)
+            if enabled
+            else "off",
             frames=self._frames,
             tracks=int(np.count_nonzero(self._tracker.tracks["id"])),
             odometry_fault=self._tracker.odometry.fault,
@@ -262,7 +266,7 @@ class Pipeline:
             row: replace(view, camera_from_world=np.linalg.solve(motion, view.camera_from_world))
             for row, view in update.views.items()
         }
-        self._adapter.remember(estimates, views, self._config)
+        self._adapter.remember(estimates, views)
         if not self._config.adaptation.update_first:
             self._learn(estimates, update.circled, plan.is_keyframe or plan.late is not None)
 

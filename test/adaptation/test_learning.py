@@ -9,7 +9,8 @@ import torch
 from ttacope_core import Config
 from ttacope_core.adaptation import duplicate_views
 from ttacope_core.adaptation.learner import Learner
-from ttacope_core.adaptation.objectives import AdaptationBatch, loss_of
+from ttacope_core.adaptation.methods import loss_of
+from ttacope_core.adaptation.objectives import AdaptationBatch
 from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.io import tensor_file
 from ttacope_core.networks.pose import PoseNet
@@ -87,9 +88,18 @@ def test_a_stare_and_garbage_depth_teach_nothing(pipeline, frames):
         noise = random.normal(1, 0.001, frames[0].depth.shape)
         live.process(replace(frames[0], depth=frames[0].depth * noise, stamp=index * 10**8))
     assert live.status().steps == duplicate_views.MAX_REPEATS
+    assert live.status().learning.startswith("idle: no new view")
     for frame in frames[10:14]:
         live.process(replace(frame, depth=random.uniform(0.2, 2, frame.depth.shape)))
     assert live.status().steps == duplicate_views.MAX_REPEATS
+
+
+def test_a_camera_that_moves_too_little_for_fused_labels_goes_on_learning(pipeline, frames):
+    live = pipeline()
+    for index, frame in enumerate([*frames[:5], *[frames[5]] * 4]):
+        found = live.process(replace(frame, stamp=index * 10**8))
+    assert min(one.views for one in found) > 1
+    assert (live.status().steps, live.status().learning) == (9, "active")
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,7 @@ def test_adaptation_is_switched_live(pipeline, frames):
     live = pipeline({"adaptation.enabled": False})
     live.process(frames[0])
     assert (live.status().adapting, live.status().steps) == (False, 0)
+    assert live.status().learning == "off"
     live.configure(live.config.updated({"adaptation.enabled": True, "filter.categories": ["can"]}))
     assert [found.category for found in live.process(frames[1])] == ["can"]
     assert (live.status().adapting, live.status().steps) == (True, 1)

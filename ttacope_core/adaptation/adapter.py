@@ -36,6 +36,11 @@ MIN_CERTAINTY = 0.6  # that a thing is an object at all
 MIN_INLIER_SHARE = 0.75  # of an object that is to label itself from one view
 MAX_OBJECTS = 8  # of one frame, in a step or a check
 
+MIN_NEED = 0.15  # of a fused batch, which is a typical error of 2 degrees
+ACTIVE = "active"
+NO_NEW_VIEWS = "idle: no new view of an object that is sure enough to label"
+NOTHING_TO_LEARN = "idle: single views already agree with the fused poses"
+
 AnyBatch = TypeVar("AnyBatch", bound=AdaptationBatch)
 
 
@@ -64,7 +69,7 @@ class Adapter:
 
     def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
         self.spec = source.spec
-        self.progress = Progress()
+        self.progress, self.activity = Progress(), NO_NEW_VIEWS
         self.synced: Progress | None = None
         self._learner = Learner(source, config, device)
         self._buffer, self._duplicates, self._guard = ReplayBuffer(), DuplicateViewFilter(), Guard()
@@ -117,7 +122,7 @@ class Adapter:
             use = partial(estimator.use_weights, same_encoder=learner.holds_encoder)
             if not self.progress.steps:
                 use(learner.teacher, None)
-            elif settings.method in ("anchored", "tta-cope") and settings.ensemble_for != "labels":
+            elif learner.method.has_ensemble and settings.ensemble_for != "labels":
                 use(learner.teacher, learner.student)
             else:
                 use(learner.student, None)
@@ -129,8 +134,8 @@ class Adapter:
         self._buffer = ReplayBuffer()  # its labels came from the weights that were dropped
         return True
 
-    def remember(self, estimates: Estimates, views: Mapping[int, View], config: Config) -> None:
-        if estimates.candidates is not None and config.adaptation.method == "anchored":
+    def remember(self, estimates: Estimates, views: Mapping[int, View]) -> None:
+        if estimates.candidates is not None and self._learner.method.is_anchored:
             for place in _certain(estimates) if views else ():
                 if view := views.get(row := estimates.rows[place]):
                     crops = estimates.candidates[row : row + 1]
@@ -146,7 +151,7 @@ class Adapter:
             self._waited[0] = frames
             return None
         check_crops = None
-        if settings.method == "anchored" and settings.guard.enabled and self.progress.steps:
+        if self._learner.method.is_anchored and settings.guard.enabled and self.progress.steps:
             # Not only the reported objects: a ruined model reports none.
             check_crops = estimates.candidates if turns >= settings.guard.interval else None
         self._waited[0], self._waited[1] = 0, turns if check_crops is None else 0
@@ -170,9 +175,14 @@ class Adapter:
                 self._guard, self._duplicates = Guard(), DuplicateViewFilter()
                 self._count_steps(reason)
                 return False
-            batches: list[AdaptationBatch] = list(filter(None, map(fused_batch_from, drawn)))
-            if not batches and (batch := self._single_views(estimates, circled)):
-                batches = [self._padded(batch)]
+            fused = list(filter(None, map(fused_batch_from, drawn)))
+            batches: list[AdaptationBatch] = [batch for batch in fused if batch.need > MIN_NEED]
+            if fused:
+                self.activity = ACTIVE if batches else NOTHING_TO_LEARN
+            elif batch := self._single_views(estimates, circled):
+                batches, self.activity = [self._padded(batch)], ACTIVE
+            else:
+                self.activity = NO_NEW_VIEWS
             for batch in batches:
                 self._step(batch)
                 self._count_steps()
@@ -183,7 +193,7 @@ class Adapter:
     ) -> AdaptationBatch | None:
         """Objects that the camera circles wait for fused labels; their own would undo those."""
         crops = estimates.crops
-        if crops is not None and self._learner.config.adaptation.method == "anchored":
+        if crops is not None and self._learner.method.is_anchored:
             trusted = [
                 place
                 for place in _certain(estimates)

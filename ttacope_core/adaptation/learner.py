@@ -5,7 +5,6 @@ only in place, and a step reads nothing back, so that it replays as a CUDA graph
 """
 
 import copy
-import math
 from functools import partial
 
 import torch
@@ -13,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
-from ttacope_core.adaptation.objectives import AdaptationBatch, FusedBatch, Networks, loss_of
+from ttacope_core.adaptation.methods import METHODS, loss_of
+from ttacope_core.adaptation.objectives import AdaptationBatch, FusedBatch, Networks
 from ttacope_core.compute.devices import training_autocast
 from ttacope_core.config import Config
 from ttacope_core.geometry.crops import Crops
@@ -21,8 +21,6 @@ from ttacope_core.networks.nocs import NocsNet, Prediction
 
 WARM_UP = 10  # steps; Adam's first ones would move every weight by the whole learning rate
 FUSED_PACE = 5  # times as fast the teacher follows on fused labels, since it does not make them
-# Adam's steps are as large when there is nothing to learn, and then only shake the weights.
-FULL_RATE_ERROR = math.radians(5.0)
 MAX_GRADIENT = 10.0
 RETURN_RATE = 0.001  # of the way back to the source weights, per step: what is not renewed fades
 
@@ -31,7 +29,7 @@ class Learner:
     """Trains the student one step at a time, and moves the teacher after it."""
 
     def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
-        self.config, self.device = config, device
+        self.config, self.device, self.method = config, device, METHODS[config.adaptation.method]
         self.source, self.student, self.teacher = nets = [
             copy.deepcopy(source).to(device).eval().requires_grad_(False) for _ in range(3)
         ]
@@ -41,7 +39,7 @@ class Learner:
         self.steps, self.rejected = torch.zeros((), device=device), torch.zeros((), device=device)
         norms = [module for module in self.student.modules() if isinstance(module, nn.BatchNorm2d)]
         self._affine = {tensor for module in norms for tensor in module.parameters()}
-        is_papers = device.type == "cpu" and config.adaptation.method != "anchored"
+        is_papers = device.type == "cpu" and not self.method.is_anchored
         self._precision = partial(
             training_autocast, "full" if is_papers else config.precision, device
         )
@@ -55,7 +53,7 @@ class Learner:
         settings = self.config.adaptation
         encoders = [x.get_submodule("encoder") for x in (self.source, self.student, self.teacher)]
         states = [encoder.state_dict().values() for encoder in encoders]
-        may_hold = settings.method == "anchored" and settings.batch_norm == "frozen"
+        may_hold = self.method.is_anchored and settings.batch_norm == "frozen"
         self.holds_encoder = may_hold and all(
             source.equal(student) and source.equal(teacher)
             for source, student, teacher in zip(*states, strict=True)
@@ -110,10 +108,10 @@ class Learner:
 
         trained = slice(len(gradient))
         rate = torch.full_like(self.steps, settings.learning_rate)
-        if settings.method == "anchored":
+        if self.method.is_anchored:
             rate = rate * ((self.steps + 1) / WARM_UP).clamp(max=1)
             if isinstance(batch, FusedBatch):
-                rate = rate * (batch.error / FULL_RATE_ERROR).clamp(max=1).square().mean()
+                rate = rate * batch.need
             gradient /= (norm / MAX_GRADIENT).clamp(min=1)
             self._student.lerp_(self._source, taken * RETURN_RATE)
         adam(
@@ -140,7 +138,7 @@ class Learner:
 
     def _gradient(self, loss: Tensor) -> Tensor:
         parts = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        if self.config.adaptation.method == "tent":  # which trains only batch norm
+        if self.method.trains_only_norms:
             pairs = zip(parts, self._trained, strict=True)
             parts = tuple(part * (tensor in self._affine) for part, tensor in pairs)
         return torch.cat([part.reshape(-1) for part in parts])

@@ -1,5 +1,6 @@
 """Each method's loss for one batch. Shapes are fixed and nothing reads a value back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ from ttacope_core.geometry.crops import Crops
 from ttacope_core.geometry.solver import Fit, Similarity
 from ttacope_core.networks.nocs import Prediction, decode
 
+FULL_RATE_ERROR = math.radians(5.0)
 ANCHOR_SHARE = 0.4  # of inliers, from which the source model's scale is worth keeping to
 ANCHOR_PULL = 0.5  # how far a label's scale is moved to the source model's
 BOX_MARGIN = 0.05  # in NOCS, round the box, outside which a point is not the object's
@@ -49,26 +51,24 @@ class FusedBatch(AdaptationBatch):
     free_spin: Tensor  # (N,) true where the NOCS frame faces the camera, so `pose` gives only z
     error: Tensor  # (N,) about the radians by which the view's own estimate missed `pose`
 
-
-def loss_of(batch: AdaptationBatch, networks: Networks, config: Config) -> Tensor:
-    student = networks.student()
-    if isinstance(batch, FusedBatch):
-        return _fused(batch, student, networks, config)
-    return _METHODS[config.adaptation.method](batch, student, networks, config)
+    @property
+    def need(self) -> Tensor:
+        """In 0..1, to scale the rate: Adam's steps are as large with nothing to learn."""
+        return (self.error / FULL_RATE_ERROR).clamp(max=1).square().mean()
 
 
-def _tent(
-    batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
-) -> Tensor:
+def tent(batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config) -> Tensor:
     return losses.entropy_loss(student, batch.weight[:, None].expand_as(student.belongs))
 
 
-def _pl(batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config) -> Tensor:
+def pseudo_labels(
+    batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
+) -> Tensor:
     weights = batch.weight[:, None].expand_as(student.belongs)
     return losses.pseudo_label_loss(student, networks.teacher(), weights)
 
 
-def _pl_f(
+def filtered_pseudo_labels(
     batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
 ) -> Tensor:
     teacher = networks.teacher()
@@ -76,7 +76,7 @@ def _pl_f(
     return losses.pseudo_label_loss(student, teacher, fit.inliers * batch.weight[:, None])
 
 
-def _tta_cope(
+def tta_cope(
     batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
 ) -> Tensor:
     teacher = networks.teacher()
@@ -89,7 +89,7 @@ def _tta_cope(
     )
 
 
-def _anchored(
+def anchored(
     batch: AdaptationBatch, student: Prediction, networks: Networks, config: Config
 ) -> Tensor:
     """Eq. 7, tied to the source model wherever that agrees with the ensemble.
@@ -118,7 +118,7 @@ def _anchored(
     ) + losses.description_loss(student, source, batch.weight)
 
 
-def _fused(batch: FusedBatch, student: Prediction, networks: Networks, config: Config) -> Tensor:
+def fused(batch: FusedBatch, student: Prediction, networks: Networks, config: Config) -> Tensor:
     """Eq. 8 with the fused pose, on all of the object: the outliers are what there is to learn."""
     crops = batch.crops
     source = networks.source()
@@ -168,6 +168,3 @@ def _spun_onto(points: Tensor, target: Tensor, weights: Tensor) -> Tensor:
     return torch.stack(
         [x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos(), z], -1
     )
-
-
-_METHODS = {"tent": _tent, "pl": _pl, "pl-f": _pl_f, "tta-cope": _tta_cope, "anchored": _anchored}

@@ -26,7 +26,6 @@ CAPACITY, BATCH = 192, 8  # a view takes 0.4 MB
 POINTS = 256  # of a crop's, which are in shuffled order; the rest add cost but little signal
 REPLAYS = 6  # draws that a new view earns; when they are spent, learning waits for new views
 LATER_VIEWS = 1  # that the camera has left, and that found the object in the same place
-MIN_BASELINE = np.radians(15.0)
 MIN_VOTES = 1.5
 MAX_SCATTER = np.radians(12.0)
 
@@ -104,7 +103,7 @@ def _label(kept: BufferedView) -> tuple[np.ndarray, np.ndarray, float, bool, flo
     free_spin = found.symmetry != "none"
     needed = [AXIS] if free_spin else [AXIS, HEADING]
     if (
-        fusion.baseline() < MIN_BASELINE
+        not fusion.is_circled
         or fused.votes[needed].min() < MIN_VOTES
         or fused.scatter[needed].max() > MAX_SCATTER
     ):

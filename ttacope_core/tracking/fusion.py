@@ -6,6 +6,7 @@ The present viewpoint is in the tracks' arrays, and those before it in each trac
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ttacope_core.geometry.oriented_boxes import AXIS, CENTRE, HEADING, headed, 
 from ttacope_core.tracking.camera import Moment
 
 VIEW_STEP = np.radians(4.0)  # of camera travel round the object, from one viewpoint to the next
-MAX_VIEWS = 96
+MAX_VIEWS, MIN_BASELINE = 96, np.radians(15.0)
 FRAMES_PER_VIEW = 30.0  # older frames fade, so that a nudge too small to notice is followed
 HALF_VOTE = 2.0  # frames that earn a viewpoint half of its vote
 # Per viewpoint between two looks, for each row of a box. Odometry drifts mostly in position.
@@ -43,6 +44,13 @@ class _Views:
     frames: np.ndarray  # (V, 4) weight behind each row
     cameras: np.ndarray  # (V, 3) from the object to the camera
     supports: np.ndarray  # (V, 3) the normal of the surface under it; zeros where none was found
+
+    @cached_property
+    def baseline(self) -> float:
+        """About the widest angle, in radians, between two viewpoints."""
+        if not len(directions := unit(self.cameras)):
+            return 0.0
+        return 2 * float(lengths(directions - directions.mean(0)).max())
 
 
 def _without_lean(axis: np.ndarray, views: _Views, weights: np.ndarray) -> np.ndarray:
@@ -115,10 +123,10 @@ class Fusion:
         box = headed(box, heading)
         return Fused(box, votes, (weights * lengths(views.boxes - box)).sum(0))
 
-    def baseline(self) -> float:
-        """About the widest angle, in radians, between two viewpoints."""
-        directions = unit(self._views.cameras)
-        return 2 * float(lengths(directions - directions.mean(0)).max())
+    @property
+    def is_circled(self) -> bool:
+        """Whether its viewpoints lie far enough apart to label one another."""
+        return self._views.baseline >= MIN_BASELINE
 
 
 @dataclass(frozen=True, eq=False)

@@ -200,6 +200,8 @@ class Tracker:
         is_whole = is_good & ~is_truncated(own)
         self.odometry.update(now, tracks["id"][is_whole], own["box"][is_whole])
         teaches = opened & is_whole & now.is_placed & (not self.odometry.fault)
+        is_circled = is_good & (now.is_placed and not self.odometry.fault)
+        is_circled[is_circled] = [history.is_circled for history in tracks["history"][is_circled]]
         is_due = (
             is_whole
             & (tracks["sightings"] > 1)
@@ -215,7 +217,7 @@ class Tracker:
                     origins[teaches].tolist(), tracks["history"][teaches], strict=True
                 )
             },
-            frozenset(origins[is_good & (tracks["views"] > 1)].tolist()),
+            frozenset(origins[is_circled].tolist()),
             origins[due].tolist(),
         )
 
