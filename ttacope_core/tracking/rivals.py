@@ -100,7 +100,7 @@ def _settle(
         )
     )
     np.fill_diagonal(twins, False)
-    for place in np.flatnonzero(twins.any(1)[order]):
+    for place in np.flatnonzero(twins[order].any(1)):
         row = order[place]
         keeps[row] &= not (twins[row] & keeps)[order[:place]].any()
     return keeps, ~(same & keeps[:, None]).any(0)
