@@ -1,0 +1,1 @@
+"""From poses to picking: grasps, collision shapes, and where objects cannot be."""
