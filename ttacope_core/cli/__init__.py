@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ttacope_core.cli import demo, evaluate, inspect, run, synth, tables, train
+from ttacope_core.cli.version import version
 from ttacope_core.compute.process import tune_process
 from ttacope_core.errors import InputError
 
@@ -24,6 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="ttacope",
         description="6D pose and size of everyday objects from RGB-D, adapting at test time.",
     )
+    parser.add_argument("--version", action="version", version=f"ttacope {version()}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
         command.add_parser(subparsers)

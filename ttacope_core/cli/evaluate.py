@@ -35,7 +35,7 @@ def add_parser(subparsers: Any) -> None:
         "poses",
         type=options.path,
         metavar="POSES",
-        help="a poses file, a bag with the node's output, or a folder of NOCS result pickles",
+        help="the output of `run`, a bag of the node, or a folder of NOCS result pickles",
     )
     add("--json", action="store_true", help="print JSON rather than tables")
     add("--plot", type=options.path, metavar="FILE", help="draw the curves (.png, .pdf or .svg)")
@@ -115,9 +115,13 @@ def _poses(path: Path, arguments: argparse.Namespace) -> Iterator["PoseRecord"]:
     if path.exists() and is_bag(path):
         from ttacope_core.sources.bags.detections import read_detections
         from ttacope_core.sources.bags.recording import Recording
+        from ttacope_core.sources.bags.review import is_review, read_review
 
         bag = Recording(path)
-        yield from read_detections(bag, arguments.poses_topic)
+        if is_review(bag) and not arguments.poses_topic:
+            yield from read_review(bag)
+        else:
+            yield from read_detections(bag, arguments.poses_topic)
         options.tell([f"Note: {bag.damage}"] if bag.damage else [])
     elif not path.is_dir():
         yield from read_poses(path)

@@ -1,13 +1,21 @@
 """Output files that replace earlier ones only once they are whole."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 from ttacope_core.errors import InputError
 from ttacope_core.io.atomic import staged
 
+if TYPE_CHECKING:
+    from ttacope_core.frame import Frame
+    from ttacope_core.objects import ObjectPose
+
+REVIEW_SUFFIX = ".mcap"
+BAG_SUFFIXES = (".bag", ".mcap", ".db3")
 INPUT_FILES = (
     "labels.jsonl",
     "camera.json",
@@ -36,13 +44,50 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
         target = given.resolve()
         if target.is_dir():
             raise InputError(f"{flag} {given} is a folder; give a file name")
-        if target in used or target.suffix in (".bag", ".mcap", ".db3"):
+        is_review = flag == "--output" and given.suffix == REVIEW_SUFFIX
+        is_bag = _holds_recording(target) if is_review else target.suffix in BAG_SUFFIXES
+        if target in used or is_bag:
             raise InputError(f"{flag} {given} would replace {used.get(target, 'a bag')}")
         if not target.parent.is_dir():
             raise InputError(f"{flag} {given}: the folder {given.parent} does not exist")
+        if is_review and (target.parent / "metadata.yaml").exists():
+            raise InputError(f"{flag} {given} would become a part of the bag {given.parent}")
         if not all(os.access(x, os.W_OK) for x in (target.parent, target) if x.exists()):
             raise InputError(f"{flag} {given} cannot be written: permission denied")
         used[target] = f"the file of {flag}"
+
+
+def _holds_recording(path: Path) -> bool:
+    """An earlier run's MCAP file may be replaced, and no other."""
+    from ttacope_core.sources.bags.recording import Recording
+    from ttacope_core.sources.bags.review import is_review
+
+    try:
+        return path.exists() and not is_review(Recording(path))
+    except InputError:
+        return True
+
+
+@contextmanager
+def poses_output(path: Path | None) -> Iterator[Callable[["Frame", Sequence["ObjectPose"]], None]]:
+    """Takes each frame's poses: as MCAP if the name says so, and else as JSON Lines."""
+    from ttacope_core.io.pose_file import PoseRecord
+
+    def lines(file: TextIO) -> Callable[["Frame", Sequence["ObjectPose"]], None]:
+        return lambda frame, objects: print(
+            PoseRecord.of(frame, objects).to_line(), end="", file=file, flush=True
+        )
+
+    if path is None:
+        yield lines(sys.stdout)
+    elif path.suffix == REVIEW_SUFFIX and not _is_stream(path):
+        from ttacope_core.sources.bags.review import review_writer
+
+        with replacing(path) as partial, review_writer(partial) as writer:
+            yield writer.add
+    else:
+        with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+            yield lines(file)
 
 
 def _is_stream(path: Path) -> bool:

@@ -161,14 +161,14 @@ def read_poses(path: str | Path) -> Iterator[PoseRecord]:
             lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
             for number, line in enumerate(lines, 1):
                 if len(line) > MAX_LINE_CHARACTERS or line.strip():
-                    yield _parsed(line, f"{path}, line {number}")
+                    yield parse_line(line, f"{path}, line {number}")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _parsed(line: str, where: str) -> PoseRecord:
+def parse_line(line: str, where: str) -> PoseRecord:
     if len(line) > MAX_LINE_CHARACTERS:
         raise InputError(f"{where} is over the limit of {MAX_LINE_CHARACTERS} characters")
     try:

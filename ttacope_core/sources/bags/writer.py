@@ -1,16 +1,17 @@
 """Frames as the messages that a RealSense driver would publish, written to a ROS 2 bag."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from typing_extensions import Self
 
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.poses import quaternions_of
-from ttacope_core.sources.bags.definitions import DEFINITIONS, INSTANCES
+from ttacope_core.sources.bags.definitions import DEFINITIONS, INSTANCES, OBJECTS
 
 COLOR_TOPIC = "/camera/camera/color/image_raw"
 INFO_TOPIC = "/camera/camera/color/camera_info"
@@ -20,10 +21,13 @@ WORLD_FRAME = "odom"
 
 
 class CameraBagWriter:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, compressed: bool = False) -> None:
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        if compressed:  # the file's chunks, which every MCAP reader can undo
+            self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         self._types = get_typestore(Stores.ROS2_HUMBLE)
-        self._types.register(get_types_from_msg(DEFINITIONS[INSTANCES], INSTANCES))
+        for kind in (INSTANCES, OBJECTS):
+            self._types.register(get_types_from_msg(DEFINITIONS[kind], kind))
         self._connections: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
@@ -37,7 +41,8 @@ class CameraBagWriter:
         """`depth` is uint16 millimetres; `ids` is the image of the frame's instances."""
         header = self._header(stamp, frame.frame_id)
         if frame.world_from_camera is not None:
-            self._send("/tf", stamp, self._tf(stamp, frame.frame_id, frame.world_from_camera))
+            world = self._header(stamp, WORLD_FRAME)
+            self._send("/tf", stamp, self._tf(world, {frame.frame_id: frame.world_from_camera}))
         self._send(INFO_TOPIC, stamp, self._info(header, frame))
         if ids is not None and frame.instances is not None:
             items = [
@@ -64,9 +69,11 @@ class CameraBagWriter:
             self._connections[topic], stamp, self._types.serialize_cdr(message, kind)
         )
 
+    def _time(self, stamp: int) -> Any:
+        return self._make("builtin_interfaces/Time", *divmod(stamp, 10**9))
+
     def _header(self, stamp: int, frame_id: str) -> Any:
-        time = self._make("builtin_interfaces/Time", *divmod(stamp, 10**9))
-        return self._make("std_msgs/Header", time, frame_id)
+        return self._make("std_msgs/Header", self._time(stamp), frame_id)
 
     def _image(self, header: Any, pixels: np.ndarray, encoding: str) -> Any:
         height, width = pixels.shape[:2]
@@ -80,12 +87,16 @@ class CameraBagWriter:
         model = "plumb_bob", np.zeros(5), *matrices
         return self._make("sensor_msgs/CameraInfo", header, *frame.depth.shape, *model, 0, 0, whole)
 
-    def _tf(self, stamp: int, child: str, pose: np.ndarray) -> Any:
-        transform = self._make(
+    def _tf(self, header: Any, children: Mapping[str, np.ndarray]) -> Any:
+        stamped = [
+            self._make("geometry_msgs/TransformStamped", header, child, self._transform(pose))
+            for child, pose in children.items()
+        ]
+        return self._make("tf2_msgs/TFMessage", stamped)
+
+    def _transform(self, pose: np.ndarray) -> Any:
+        return self._make(
             "geometry_msgs/Transform",
             self._make("geometry_msgs/Vector3", *pose[:3, 3]),
             self._make("geometry_msgs/Quaternion", *quaternions_of(pose[:3, :3])),
         )
-        header = self._header(stamp, WORLD_FRAME)
-        stamped = self._make("geometry_msgs/TransformStamped", header, child, transform)
-        return self._make("tf2_msgs/TFMessage", [stamped])
