@@ -15,7 +15,7 @@ use_wheels() {
         cp "$root/scripts/ros-wheels.txt" "$VIRTUAL_ENV"
     fi
     export AMENT_PREFIX_PATH=${AMENT_PREFIX_PATH:+$AMENT_PREFIX_PATH:}$VIRTUAL_ENV
-    for name in tf2_msgs vision_msgs; do
+    for name in moveit_msgs tf2_msgs vision_msgs; do
         importable "$name" || packages+=("$doubles/interfaces/$name")
     done
     for name in sensor_msgs_py tf2_ros; do
@@ -27,8 +27,8 @@ use_wheels() {
 copy=$workspace/src/ttacope
 rm -rf "$copy"
 mkdir -p "$copy"
-cp -a "$root"/{CMakeLists.txt,package.xml,setup.cfg,config,launch,msg,scripts,srv,test} "$copy"
-cp -a "$root"/{ttacope_core,ttacope_ros} "$copy"
+cp -a "$root"/{CMakeLists.txt,package.xml,setup.cfg,action,config,launch,msg,scripts,srv} "$copy"
+cp -a "$root"/{examples,test,ttacope_core,ttacope_ros} "$copy"
 
 packages=("$copy")
 [[ -n $ROS_DISTRO ]] || use_wheels

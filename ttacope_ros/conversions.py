@@ -11,8 +11,10 @@ from std_msgs.msg import Header
 from ttacope import msg
 from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
 
+from ttacope_core.manipulation.grasps import Grasp
 from ttacope_core.objects import ObjectPose
 
+UNTURNED = np.array([0, 0, 0, 1.0])
 POINT = np.dtype([("x", "f4"), ("y", "f4"), ("z", "f4"), ("id", "u4")])
 POINT_FIELDS = [
     PointField(name="x", offset=0, datatype=PointField.FLOAT32, count=1),
@@ -35,9 +37,23 @@ def to_vector(values: np.ndarray) -> Vector3:
     return Vector3(**_components("xyz", values))
 
 
-def to_pose(item: ObjectPose) -> Pose:
-    orientation = Quaternion(**_components("xyzw", item.orientation))
-    return Pose(position=to_point(item.position), orientation=orientation)
+def from_point(point: Point) -> np.ndarray:
+    return np.array([point.x, point.y, point.z])
+
+
+def to_pose(position: np.ndarray, orientation: np.ndarray = UNTURNED) -> Pose:
+    turn = Quaternion(**_components("xyzw", orientation))
+    return Pose(position=to_point(position), orientation=turn)
+
+
+def to_grasp(grasp: Grasp) -> msg.Grasp:
+    return msg.Grasp(
+        kind=grasp.kind,
+        pose=to_pose(grasp.position, grasp.orientation),
+        approach=to_vector(grasp.approach),
+        width=float(grasp.width),
+        opening=float(grasp.opening),
+    )
 
 
 def _covariance(item: ObjectPose) -> np.ndarray:
@@ -66,7 +82,8 @@ def to_detections(header: Header, objects: Sequence[ObjectPose]) -> Detection3DA
 def _detection(header: Header, item: ObjectPose) -> Detection3D:
     result = ObjectHypothesisWithPose()
     result.hypothesis.class_id, result.hypothesis.score = item.category, float(item.score)
-    result.pose.pose, result.pose.covariance = to_pose(item), _covariance(item)
+    result.pose.pose = to_pose(item.position, item.orientation)
+    result.pose.covariance = _covariance(item)
     detection = Detection3D(header=header, id=str(item.id), results=[result])
     detection.bbox.center, detection.bbox.size = result.pose.pose, to_vector(item.size)
     return detection
@@ -82,7 +99,7 @@ def _object(header: Header, item: ObjectPose) -> msg.ObjectPose:
         tf_frame=item.name,
         category=item.category,
         score=float(item.score),
-        pose=to_pose(item),
+        pose=to_pose(item.position, item.orientation),
         covariance=_covariance(item),
         size=to_vector(item.size),
         symmetry=item.symmetry,

@@ -5,7 +5,7 @@ import os
 import traceback
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
@@ -17,8 +17,10 @@ from ttacope_core.errors import InputError
 from ttacope_core.pipeline import Pipeline
 from ttacope_ros.diagnostics import Diagnostics
 from ttacope_ros.errors import NodeFailure
+from ttacope_ros.find_object import FindObjectServer
 from ttacope_ros.health import Health
 from ttacope_ros.intake import Intake
+from ttacope_ros.observation import Observation
 from ttacope_ros.outputs import Outputs
 from ttacope_ros.parameters import Parameters
 from ttacope_ros.processing import Processor
@@ -27,16 +29,20 @@ from ttacope_ros.settings import AllSettings
 from ttacope_ros.transforms import Transforms
 from ttacope_ros.worker import Worker
 
+if TYPE_CHECKING:
+    from ttacope_ros.moveit import MoveItBridge
+
 SUCCESS = TransitionCallbackReturn.SUCCESS
 
 
 class TtacopeNode(LifecycleNode):
-    """Every method runs on the executor's one thread; only the Processor runs elsewhere."""
+    """Runs on the executor's one thread, but for the Processor and what it calls."""
 
     def __init__(self) -> None:
         super().__init__("ttacope")
         self._pipeline: Pipeline | None = None
         self._running: tuple[Intake, Worker] | None = None
+        self._moveit: MoveItBridge | None = None
         self._finalized = False
         self._setup_error = ""
         self._rollbacks = 0
@@ -48,6 +54,9 @@ class TtacopeNode(LifecycleNode):
         checkpoint = self.settings.checkpoint
         store = CheckpointStore(checkpoint.directory, checkpoint.max_megabytes * 10**6)
         Services(self, store, self._configured_pipeline)
+        self._finder = FindObjectServer(
+            self, self._transforms, self._health, lambda: self.settings, self._active_categories
+        )
         self._refuse_impossible_transitions()
         # Steady time, or a paused /clock would silence the very report that says so.
         self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -63,6 +72,7 @@ class TtacopeNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
+            self._switch_moveit(self.settings.moveit.enabled)
             self._pipeline = Pipeline(self._pipeline_config(self.settings), background=True)
             if self.settings.checkpoint.initial and not self._pipeline.status().steps:
                 self._pipeline.load(self.settings.checkpoint.initial)
@@ -74,12 +84,12 @@ class TtacopeNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         pipeline, health = self._configured_pipeline(), self._health
         process = Processor(
-            pipeline, self._transforms, self._outputs, health, lambda: self.settings
+            pipeline, self._transforms, self._outputs, health, lambda: self.settings, self._observe
         )
         worker = Worker(process, health, lambda text: self.get_logger().error(text))
         try:
             # Before the images: a player starts as soon as those have a subscriber.
-            if self.settings.target_frame or self.settings.fixed_frame:
+            if self.settings.needs_tf:
                 self._transforms.listen()
             intake = Intake(
                 self, self.settings.input, health, worker.submit, self._transforms.clear
@@ -118,6 +128,7 @@ class TtacopeNode(LifecycleNode):
 
     def close(self) -> None:
         self._stop()
+        self._switch_moveit(False)
         if self._pipeline:
             self._pipeline.close()
             self._pipeline = None
@@ -126,6 +137,29 @@ class TtacopeNode(LifecycleNode):
         for part in self._running or ():
             part.close()
         self._running = None
+        self._finder.abort_all("the node was deactivated")
+
+    def _observe(self, observation: Observation) -> None:
+        """On the worker's thread."""
+        self._finder.observe(observation)
+        if moveit := self._moveit:
+            moveit.observe(observation)
+
+    def _switch_moveit(self, on: bool) -> None:
+        if self._moveit and not on:
+            self._moveit.close()
+            self._moveit = None
+        elif on and not self._moveit:
+            try:
+                from ttacope_ros.moveit import MoveItBridge
+            except ImportError as error:
+                raise InputError(f"setting 'moveit.enabled' needs moveit_msgs: {error}") from None
+            self._moveit = MoveItBridge(self, self._transforms, self._health, lambda: self.settings)
+
+    def _active_categories(self) -> tuple[str, ...]:
+        if not self._running:
+            raise InputError("the node is not active")
+        return self._configured_pipeline().categories
 
     def _failed(self, error: Exception) -> TransitionCallbackReturn:
         """rclpy swallows what a transition raises. ERROR leads through on_error to unconfigured."""
@@ -168,8 +202,16 @@ class TtacopeNode(LifecycleNode):
 
     def _apply(self, settings: AllSettings) -> None:
         config = self._pipeline_config(settings)
-        if self._pipeline and config != self._pipeline.config:
-            self._pipeline.configure(config)
+        if self._pipeline:
+            # Only switching on can be refused, so it comes first and can be undone.
+            self._switch_moveit(settings.moveit.enabled or self.settings.moveit.enabled)
+            try:
+                if config != self._pipeline.config:
+                    self._pipeline.configure(config)
+            except InputError:
+                self._switch_moveit(self.settings.moveit.enabled)
+                raise
+            self._switch_moveit(settings.moveit.enabled)
         if self._running:
             self._running[0].configure(settings.input)
 

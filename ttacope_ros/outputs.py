@@ -17,6 +17,7 @@ from ttacope_core.objects import ObjectPose
 from ttacope_core.visualization.drawing import annotate
 from ttacope_ros import conversions
 from ttacope_ros.markers import to_markers
+from ttacope_ros.observation import Observation
 from ttacope_ros.settings import NodeConfig
 
 
@@ -36,7 +37,7 @@ class Outputs:
         in_camera: Sequence[ObjectPose],
         target_from_camera: np.ndarray,
         config: NodeConfig,
-    ) -> None:
+    ) -> Observation:
         stamp = conversions.to_time(frame.stamp or 0)
         header = Header(stamp=stamp, frame_id=config.target_frame.lstrip("/") or frame.frame_id)
         prefix = (config.tf.prefix or self._namespace_prefix).lstrip("/")
@@ -62,3 +63,4 @@ class Outputs:
             camera = Header(stamp=stamp, frame_id=frame.frame_id)
             picture = annotate(frame, in_camera)
             self._debug_image.publish(conversions.to_image(camera, picture, "rgb8"))
+        return Observation(frame, header, objects, target_from_camera)

@@ -14,6 +14,8 @@ from ttacope_core.pipeline import Pipeline
 from ttacope_core.sources.messages import frame_from_messages, instances_from_message, stamp_of
 from ttacope_ros.health import Health
 from ttacope_ros.intake import Capture
+from ttacope_ros.keep_out import place_keep_out
+from ttacope_ros.observation import Observation
 from ttacope_ros.outputs import Outputs
 from ttacope_ros.settings import NodeConfig
 from ttacope_ros.transforms import Transforms
@@ -29,9 +31,10 @@ class Processor:
         outputs: Outputs,
         health: Health,
         settings: Callable[[], NodeConfig],
+        observe: Callable[[Observation], None],
     ) -> None:
         self._pipeline, self._transforms, self._outputs = pipeline, transforms, outputs
-        self._health, self._settings = health, settings
+        self._health, self._settings, self._observe = health, settings, observe
         self._missed_stamp: int | None = None  # of the last frame, if TF did not place it
         self._tracked_in: tuple[int, str, str] | None = None
 
@@ -43,6 +46,11 @@ class Processor:
         )
         if config.fixed_frame:
             frame = self._placed(frame, stamp, config)
+        camera_from = partial(
+            self._transforms.lookup, frame.frame_id, stamp=stamp, timeout=config.tf.timeout
+        )
+        if keep_out := place_keep_out(config, camera_from):
+            frame = replace(frame, keep_out=keep_out)
 
         tracked_in = capture.epoch, frame.frame_id, config.fixed_frame
         if tracked_in != self._tracked_in:
@@ -52,7 +60,7 @@ class Processor:
         started = time.monotonic()
         objects = self._pipeline.process(frame)
         self._health.measure("pipeline_ms", (time.monotonic() - started) * 1e3)
-        self._outputs.publish(frame, objects, target_from_camera, config)
+        self._observe(self._outputs.publish(frame, objects, target_from_camera, config))
 
     def _decode(self, capture: Capture, config: NodeConfig) -> Frame:
         def lookup(target: str, source: str, stamp: int) -> np.ndarray | None:

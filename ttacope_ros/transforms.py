@@ -30,9 +30,16 @@ class Transforms:
         """Forget all but the static transforms."""
         self._buffer.clear()
 
+    def at_or_latest(self, target: str, source: str, stamp: int) -> np.ndarray:
+        """Without waiting: at the stamp if TF has got that far, and else the newest there is."""
+        try:
+            return self.lookup(target, source, stamp, 0)
+        except InputError:
+            return self.lookup(target, source, 0, 0)
+
     def lookup(self, target: str, source: str, stamp: int, timeout: float) -> np.ndarray:
-        """target_from_source, 4x4. It waits, so it is not for the executor's thread."""
-        target = target.lstrip("/")
+        """target_from_source, 4x4. Only a timeout of 0 is for the executor's thread."""
+        target, source = target.lstrip("/"), source.lstrip("/")
         if target == source:
             return np.eye(4)
         self.listen()

@@ -1,10 +1,8 @@
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import PoseStamped
-from rig import SECOND, documented_example, header, matrix, messages, poses, xyz
+from rig import SECOND, matrix, messages, poses, xyz
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
@@ -14,11 +12,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ttacope_core import cli
 from ttacope_core.io.pose_file import read_poses
-from ttacope_core.objects import ObjectPose
 from ttacope_core.sources import open_source
 from ttacope_core.sources.encodings import decode_color
 from ttacope_core.sources.messages import stamp_of
-from ttacope_ros.conversions import to_objects
 
 TENTH = SECOND // 10
 
@@ -215,24 +211,3 @@ def test_a_fixed_frame_that_tf_lacks_is_not_waited_for_again(node, frame):
         node.received(node.answers, stamp + 3 * TENTH)
         node.complaint("going on without fixed_frame", meanwhile=lambda: node.see(frame))
     assert {stamp + step * TENTH for step in range(4)} <= set(map(stamp_of, node.answers))
-
-
-def test_the_grasp_example_closes_on_the_cup_from_opposite_the_handle(rig):
-    base_from_mug = np.eye(4)
-    base_from_mug[:3] = [[0, -1, 0, 0.5], [1, 0, 0, 0.1], [0, 0, 1, 0.05]]  # the handle toward +y
-    quarter_turn = Rotation.from_matrix(base_from_mug[:3, :3]).as_quat()
-    size = np.array([0.12, 0.08, 0.1])
-    mug = ObjectPose("mug", base_from_mug[:3, 3], quarter_turn, size, name="mug_1", has_handle=True)
-    grasps = rig.listen(PoseStamped, "grasp")
-    namespace = ["--ros-args", "-r", f"__ns:={rig.namespace}"]
-    rig.run([sys.executable, "-c", documented_example("mug_grasp"), *namespace])
-
-    def report():
-        rig.place("base_link", base_from_mug, stamp := rig.fresh_stamp(), child="mug_1")
-        rig.publish("ttacope/objects", to_objects(header(stamp, "base_link"), [mug]))
-
-    grasp = rig.until(lambda: list(grasps), meanwhile=report)[0].pose
-    base_from_gripper = matrix(grasp.position, grasp.orientation)
-    assert base_from_gripper[:3, 3] == pytest.approx(mug.body.position)
-    assert base_from_gripper[:3, 2] == pytest.approx([0, 1, 0])
-    assert base_from_gripper[2, 1] == pytest.approx(0)

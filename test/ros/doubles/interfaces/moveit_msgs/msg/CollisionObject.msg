@@ -1,0 +1,11 @@
+byte ADD=0
+byte REMOVE=1
+byte MOVE=3
+std_msgs/Header header
+geometry_msgs/Pose pose
+string id
+shape_msgs/SolidPrimitive[] primitives
+geometry_msgs/Pose[] primitive_poses
+shape_msgs/Mesh[] meshes
+geometry_msgs/Pose[] mesh_poses
+byte operation

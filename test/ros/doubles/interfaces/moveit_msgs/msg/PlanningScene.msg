@@ -1,0 +1,1 @@
+RobotState robot_state

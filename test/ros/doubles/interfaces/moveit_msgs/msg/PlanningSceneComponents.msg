@@ -1,0 +1,2 @@
+uint32 ROBOT_STATE_ATTACHED_OBJECTS=4
+uint32 components

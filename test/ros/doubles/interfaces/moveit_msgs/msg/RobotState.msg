@@ -1,0 +1,1 @@
+AttachedCollisionObject[] attached_collision_objects
