@@ -166,7 +166,7 @@ class FindObjectServer:
     def _grasps(self, item: ObjectPose, observation: Observation) -> list[Grasp]:
         target_from_camera = observation.target_from_camera
         item = item.transformed(np.linalg.inv(target_from_camera))
-        up = up_at(observation.frame, item.position)
+        up = up_at(observation.frame, item)
         grasps = find_grasps(item, self._settings().gripper, up=up)
         return [grasp.transformed(target_from_camera) for grasp in grasps]
 

@@ -74,14 +74,12 @@ def test_frame_names_are_safe_distinct_and_from_a_bounded_set():
 def test_real_cans_boxes_and_plates_under_unknown_names(pipeline, data):
     names = {"can": "tin", "box": "carton", "plate": "dish"}
     source = open_source(data / "sequences/hots_tabletop", masks=True)
-    labels = [
-        [
-            replace(item, category=names[item.category])
-            for item in line.objects
-            if item.category in names
-        ]
-        for line in source.labels()
-    ]
-    scores = recall(labels, [pipeline.process(renamed(frame, **names)) for frame in source])
+    truth = {line.frame: line.objects for line in source.labels()}
+    labels, poses = [], []
+    for frame in source:
+        wanted = [item for item in truth[frame.name] if item.category in names]
+        labels.append([replace(item, category=names[item.category]) for item in wanted])
+        poses.append(pipeline.process(renamed(frame, **names)))
+    scores = recall(labels, poses)
     assert scores["found"] >= 95
     assert scores["iou50"] >= 65

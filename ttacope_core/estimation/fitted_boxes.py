@@ -14,7 +14,7 @@ from ttacope_core.estimation.sightings import SIGHTING, SURFACE_POINTS
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Masks
 from ttacope_core.geometry.oriented_boxes import CENTRE, SIZE, contains, lengths, unit
-from ttacope_core.geometry.pinhole import back_project, depth_at
+from ttacope_core.geometry.pinhole import back_project, depth_at, project
 from ttacope_core.geometry.support import scene_points, support_near
 from ttacope_core.geometry.surfaces import Plane
 from ttacope_core.segmentation.given import named_masks
@@ -28,6 +28,7 @@ DEPTH_GAP = 0.03  # between the object and what a loose mask has caught behind o
 SAME_PLACE = 0.01
 TRIM = 0.5  # percent of the points, at either end of a side
 MAX_MISFIT, MAX_BEYOND = 0.05, 0.25  # radii, from a circle: RMS, where a square has 0.1; at most
+MAX_DIAMETER = 1.15  # in lengths of the footprint; a wider circle is one round its corners
 IMAGE_UP = np.array([0.0, -1.0, 0.0])
 _YAWS = np.radians(np.arange(0, 360, 2))
 _DIRECTIONS = np.stack([np.cos(_YAWS), np.sin(_YAWS)], 1)
@@ -57,7 +58,8 @@ def fit_boxes(
         if len(points) < config.solver.min_depth_samples:
             continue
         place = np.median(points, 0)
-        support = support_near(scene, place, up) or support_near(scene, place, None)
+        around = scene[~_is_masked(project(frame, scene), box, mask_map)]
+        support = support_near(around, place, up)
         own = _without_strays(points, support)
         normal = support.normal if support else IMAGE_UP if up is None else up
         one["box"], one["symmetry"] = _tight_box(
@@ -113,6 +115,11 @@ def _masked_points(
     return points, len(points) / max(len(depth), 1), (is_thick + 0.5) * (extent / shape).min()
 
 
+def _is_masked(pixels: np.ndarray, box: np.ndarray, mask_map: np.ndarray) -> np.ndarray:
+    cells = (pixels - box[:2]) / (box[2:] - box[:2]) * mask_map.shape[::-1] - 0.5
+    return ndimage.map_coordinates(mask_map, cells.T[::-1], order=0, mode="grid-constant") > 0.5
+
+
 def _without_strays(points: np.ndarray, support: Plane | None) -> np.ndarray:
     """The largest group that no gap in depth divides, less the support, unless it lies flat."""
     if support and (is_above := support.heights(points) > ON_SUPPORT).mean() > 0.5:
@@ -133,14 +140,12 @@ def _tight_box(
     basis = np.stack([unit(toward), np.cross(up, unit(toward))])
     reach = np.percentile(_DIRECTIONS @ basis @ points.T, 100 - TRIM, axis=1) + margin
 
-    if circle := _fit_circle(reach):
-        (middle, radius), heading = circle, _DIRECTIONS[0]
-        footprint = np.full(2, 2 * radius)
-    else:
-        high, low = reach.reshape(2, 2, -1)  # along each yaw, and at right angles to it
-        best = (high + low).prod(0).argmin()
-        axes, footprint = _DIRECTIONS.reshape(4, -1, 2)[:2, best], (high + low)[:, best]
-        middle, heading = (high - low)[:, best] / 2 @ axes, axes[footprint.argmax()]
+    high, low = reach.reshape(2, 2, -1)  # along each yaw, and at right angles to it
+    best = (high + low).prod(0).argmin()
+    axes, footprint = _DIRECTIONS.reshape(4, -1, 2)[:2, best], (high + low)[:, best]
+    middle, heading = (high - low)[:, best] / 2 @ axes, axes[footprint.argmax()]
+    if circle := _fit_circle(reach, footprint.max() * MAX_DIAMETER):
+        middle, footprint = circle[0], np.full(2, 2 * circle[1])
 
     bottom, top = np.percentile(points @ up, [TRIM, 100 - TRIM])
     if support and abs(bottom + support.distance) < MAX_GAP:
@@ -150,7 +155,7 @@ def _tight_box(
     return np.array([centre, up, heading @ basis, size]), "continuous" if circle else "half_turn"
 
 
-def _fit_circle(reach: np.ndarray) -> tuple[np.ndarray, float] | None:
+def _fit_circle(reach: np.ndarray, max_diameter: float) -> tuple[np.ndarray, float] | None:
     """The centre and radius of a footprint that is round as far as the camera sees it.
 
     `reach` is how far it extends in each direction. A circle gives it the back that is hidden.
@@ -159,4 +164,4 @@ def _fit_circle(reach: np.ndarray) -> tuple[np.ndarray, float] | None:
     fit = np.linalg.lstsq(terms[in_front], reach[in_front], rcond=None)[0]
     beyond = reach - terms @ fit
     is_round = beyond[in_front].std() < MAX_MISFIT * fit[2] and beyond.max() < MAX_BEYOND * fit[2]
-    return (fit[:2], float(fit[2])) if is_round else None
+    return (fit[:2], float(fit[2])) if is_round and 2 * fit[2] < max_diameter else None

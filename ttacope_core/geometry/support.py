@@ -6,6 +6,7 @@ from ttacope_core.frame import Frame
 from ttacope_core.geometry.oriented_boxes import lengths
 from ttacope_core.geometry.pinhole import back_project
 from ttacope_core.geometry.surfaces import REACH, Plane, fit_plane
+from ttacope_core.objects import ObjectPose
 
 COLUMNS, MAX_POINTS = 160, 600  # of samples across the image; that a plane is fitted to
 
@@ -18,14 +19,15 @@ def scene_points(frame: Frame) -> np.ndarray:
 
 
 def support_near(points: np.ndarray, place: np.ndarray, up: np.ndarray | None) -> Plane | None:
-    """The plane that many of the points round `place` lie on, facing about `up` if given."""
+    """The plane that many of the points round `place` lie on, for choice one facing `up`."""
     near = points[lengths(points - place) < REACH]
-    return fit_plane(near[:: len(near) // MAX_POINTS + 1], None if up is None else -up)
+    near = near[:: len(near) // MAX_POINTS + 1]
+    return (None if up is None else fit_plane(near, -up)) or fit_plane(near)
 
 
-def up_at(frame: Frame, place: np.ndarray) -> np.ndarray | None:
-    """In the camera: the fixed frame's z axis, or else the normal of the surface round `place`."""
+def up_at(frame: Frame, item: ObjectPose) -> np.ndarray | None:
+    """In the camera: the fixed frame's z axis, or else the normal of the surface round `item`."""
     if frame.world_from_camera is not None:
         return frame.world_from_camera[2, :3]
-    plane = support_near(scene_points(frame), place, None)
+    plane = support_near(scene_points(frame), item.position, item.camera_from_object[:3, 2])
     return None if plane is None else plane.normal
