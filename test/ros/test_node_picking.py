@@ -157,12 +157,13 @@ def test_the_workspace_and_the_robot_are_placed_by_tf(node, desk):
 class MoveGroup:
     """Takes collision objects by the rules of MoveIt's planning scene."""
 
-    def __init__(self, probe):
+    def __init__(self, probe, has_service):
         from moveit_msgs.msg import CollisionObject
         from moveit_msgs.srv import GetPlanningScene
 
         self.world, self.attached, self.log, self.questions = {}, [], [], 0
-        probe.create_service(GetPlanningScene, "/get_planning_scene", self._answer)
+        if has_service:
+            probe.create_service(GetPlanningScene, "/get_planning_scene", self._answer)
         probe.create_subscription(CollisionObject, "/collision_object", self._take, 100)
 
     def attach(self, name):
@@ -187,14 +188,14 @@ class MoveGroup:
 
 
 @needs_moveit
-def test_the_planning_scene_follows_the_stable_objects(node, desk):
+def test_the_planning_scene_follows_the_stable_objects(node, desk, rig):
     from moveit_msgs.msg import CollisionObject
 
     with node.having({"moveit.enabled": True, "fixed_frame": "table", "tf.timeout": 5.0}):
         objects = {item.category: item for item in desk.settle()}
         names = {category: item.tf_frame for category, item in objects.items()}
         node.complaint("MoveIt is not listening")
-        moveit = MoveGroup(node.probe)
+        moveit = MoveGroup(rig.probe, has_service=True)
         node.until(lambda: moveit.world.keys() == set(names.values()))
 
         can, box, bowl = (moveit.world[names[category]] for category in ("can", "box", "bowl"))
@@ -231,6 +232,37 @@ def test_the_planning_scene_follows_the_stable_objects(node, desk):
         node.until(lambda: not moveit.world)
         node.until(lambda: moveit.world, desk.show)
     node.until(lambda: not moveit.world)
+
+
+@needs_moveit
+def test_without_the_service_attachments_are_heard_on_their_topic(node, desk, rig):
+    from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
+
+    moveit, topic = MoveGroup(rig.probe, has_service=False), "/attached_collision_object"
+    with node.having({"moveit.enabled": True}):
+        held, *others = (item.tf_frame for item in desk.settle())
+        node.until(lambda: moveit.world.keys() == {held, *others})
+        node.publish(
+            topic, AttachedCollisionObject(link_name="tool", object=CollisionObject(id=held))
+        )
+        node.status()
+        assert node.call(Trigger, "forget").success
+        desk.show(replace(desk.frame, depth=desk.frame.depth * 0))
+        node.until(lambda: moveit.world.keys() == {held})
+        everything = CollisionObject(operation=CollisionObject.REMOVE)
+        node.publish(topic, AttachedCollisionObject(object=everything))
+        node.until(lambda: not moveit.world)
+
+
+def test_moveit_msgs_is_needed_only_with_moveit(rig):
+    program = rig.folder / "without_moveit.py"
+    program.write_text(
+        "import sys; sys.modules['moveit_msgs'] = None\n"
+        "from ttacope_ros.main import node_main; node_main()"
+    )
+    assert rig.start({"moveit.enabled": True}, program=program).process.wait(PATIENCE) == 1
+    assert "setting 'moveit.enabled' needs moveit_msgs" in rig.log
+    assert "Traceback" not in rig.log
 
 
 def pick_a_mug(rig):
