@@ -10,7 +10,7 @@ from ttacope_core.cli.outputs import check_outputs
 from ttacope_core.sources import open_source
 from ttacope_core.sources.bags.detections import read_detections
 from ttacope_core.sources.bags.recording import Recording
-from ttacope_core.sources.bags.review import MARKERS_TOPIC, read_review
+from ttacope_core.sources.bags.review import MARKERS_TOPIC, POSES_TOPIC, read_review
 from ttacope_core.sources.writers import write_bag, write_folder
 
 
@@ -40,7 +40,9 @@ def test_a_run_written_as_mcap_can_be_viewed_scored_and_run_again(desk_clip, tmp
     capsys.readouterr()
     assert not cli.main(["eval", str(folder), str(output), "--json"])
     from_mcap = json.loads(capsys.readouterr().out)
-    (tmp_path / "poses.jsonl").write_text("".join(record.to_line() for record in records))
+    (tmp_path / "poses.jsonl").write_text(
+        "".join(bag.decode(raw).data for raw in bag.raw([POSES_TOPIC]))
+    )
     assert not cli.main(["eval", str(folder), str(tmp_path / "poses.jsonl"), "--json"])
     assert from_mcap == json.loads(capsys.readouterr().out)
     assert len(objects) == len(desk_clip[1][1])

@@ -13,7 +13,7 @@ from ttacope_core.estimation.score import AGREEMENT, CUES, OBJECTNESS, PRIOR, SU
 from ttacope_core.estimation.sightings import SIGHTING, SURFACE_POINTS
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.images import Masks
-from ttacope_core.geometry.oriented_boxes import CENTRE, SIZE, contains, lengths, unit
+from ttacope_core.geometry.oriented_boxes import AXIS, CENTRE, SIZE, contains, lengths, unit
 from ttacope_core.geometry.pinhole import back_project, depth_at, project
 from ttacope_core.geometry.support import scene_points, support_near
 from ttacope_core.geometry.surfaces import Plane
@@ -92,7 +92,11 @@ def refit_boxes(frame: Frame, masks: Masks, expected: np.ndarray, config: Config
     categories, scores = expected["category"].tolist(), expected["given_score"].tolist()
     found = fit_boxes(frame, masks, categories, scores, config)
     found["given"] = False
-    apart = np.abs(found["box"] - expected["box"])
+    # Its top is what shows best, so the box hangs from that by the height that the track knows.
+    box, height = found["box"], expected["box"][:, SIZE, 2]
+    box[:, CENTRE] += box[:, AXIS] * (box[:, SIZE, 2] - height)[:, None] / 2
+    box[:, SIZE, 2] = height
+    apart = np.abs(box - expected["box"])
     found["trusted"] &= (lengths(apart[:, CENTRE]) < SAME_PLACE) & (
         apart[:, SIZE].max(1) < 2 * SAME_PLACE
     )
