@@ -10,8 +10,8 @@ from ttacope_core.cli.outputs import check_outputs
 from ttacope_core.sources import open_source
 from ttacope_core.sources.bags.detections import read_detections
 from ttacope_core.sources.bags.recording import Recording
-from ttacope_core.sources.bags.review import MARKERS_TOPIC, POSES_TOPIC, read_review
 from ttacope_core.sources.writers import write_bag, write_folder
+from ttacope_core.visualization.review import MARKERS_TOPIC, POSES_TOPIC, read_review
 
 
 def test_a_run_written_as_mcap_can_be_viewed_scored_and_run_again(desk_clip, tmp_path, capsys):

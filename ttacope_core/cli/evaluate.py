@@ -115,7 +115,7 @@ def _poses(path: Path, arguments: argparse.Namespace) -> Iterator["PoseRecord"]:
     if path.exists() and is_bag(path):
         from ttacope_core.sources.bags.detections import read_detections
         from ttacope_core.sources.bags.recording import Recording
-        from ttacope_core.sources.bags.review import is_review, read_review
+        from ttacope_core.visualization.review import is_review, read_review
 
         bag = Recording(path)
         if is_review(bag) and not arguments.poses_topic:

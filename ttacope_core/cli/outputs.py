@@ -60,7 +60,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
 def _holds_recording(path: Path) -> bool:
     """An earlier run's MCAP file may be replaced, and no other."""
     from ttacope_core.sources.bags.recording import Recording
-    from ttacope_core.sources.bags.review import is_review
+    from ttacope_core.visualization.review import is_review
 
     try:
         return path.exists() and not is_review(Recording(path))
@@ -81,7 +81,7 @@ def poses_output(path: Path | None) -> Iterator[Callable[["Frame", Sequence["Obj
     if path is None:
         yield lines(sys.stdout)
     elif path.suffix == REVIEW_SUFFIX and not _is_stream(path):
-        from ttacope_core.sources.bags.review import review_writer
+        from ttacope_core.visualization.review import review_writer
 
         with replacing(path) as partial, review_writer(partial) as writer:
             yield writer.add
