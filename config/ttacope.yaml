@@ -54,6 +54,48 @@
     # Path of a checkpoint to start from; empty for none.
     # checkpoint.initial: ''
 
+    # Metres between the open fingers.
+    # gripper.max_opening: 0.085
+
+    # Metres from the palm to the fingertips.
+    # gripper.finger_length: 0.055
+
+    # Metres across a finger's pad.
+    # gripper.finger_width: 0.022
+
+    # Metres from a finger's pad to its back.
+    # gripper.finger_thickness: 0.008
+
+    # Metres across the palm, the way of finger_width.
+    # gripper.palm_thickness: 0.075
+
+    # Keep stable objects in MoveIt's planning scene.
+    # moveit.enabled: false
+
+    # Metres by which an object must change to be sent again.
+    # moveit.tolerance: 0.005
+
+    # TF frame of the box that objects must be in, if any.
+    # workspace.frame: ''
+
+    # The box's lowest x, y and z, in metres.
+    # workspace.min: [-1.0, -1.0, -1.0]
+
+    # The box's highest x, y and z, in metres.
+    # workspace.max: [1.0, 1.0, 1.0]
+
+    # TF frames along the arm. Nothing in the capsule from one to the next is an object.
+    # robot.links: []
+
+    # Metres: one for all capsules, or one for each; 0 leaves a gap.
+    # robot.radii: [0.08]
+
+    # TF frames between the fingertips of each gripper.
+    # robot.grip_frames: []
+
+    # Metres round a grip frame that do not count as the robot.
+    # robot.grip_radius: 0.06
+
     # Where the networks run; auto takes CUDA where there is one.
     # device: auto
 

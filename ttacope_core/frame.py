@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ttacope_core.errors import InputError
 from ttacope_core.geometry.poses import checked_pose
+from ttacope_core.manipulation.keep_out import KeepOut
 
 MIN_SIDE, MAX_SIDE = 32, 4096
 MAX_INSTANCES = 256
@@ -51,6 +52,7 @@ class Frame:
     name: str = ""
     instances: Instances | None = None  # replaces the built-in segmenter
     world_from_camera: np.ndarray | None = None  # (4, 4)
+    keep_out: KeepOut | None = None  # where nothing is reported or learned
 
     def __post_init__(self) -> None:
         color = _checked_color(np.asarray(self.color))

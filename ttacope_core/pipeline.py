@@ -117,6 +117,8 @@ class Pipeline:
                     self._recovery.locate(config.refinement, frame, lost, forecast.now.time)
                 )
             objects = tracker.publish()
+            if frame.keep_out:  # a track that is carried or remembered has had no sighting to check
+                objects = list(filter(frame.keep_out.allows_object, objects))
             if schedule.is_active:
                 schedule.update(plan, tracker.located(), tracker.roll, self._estimator.estimate)
                 schedule.timed(plan, started)

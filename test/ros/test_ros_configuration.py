@@ -44,7 +44,7 @@ def test_free_text_that_can_change_live_is_only_ever_a_frame_name():
     """A new setting that names a file belongs in START_ONLY."""
     texts = {name for name, _, info in AllSettings().declarations() if info.annotation is str}
     live = {name for name in texts if not is_start_only(name)}
-    assert live == {"target_frame", "fixed_frame", "tf.prefix"}
+    assert live == {"target_frame", "fixed_frame", "tf.prefix", "workspace.frame"}
 
 
 @pytest.mark.parametrize("camera", PRESETS)

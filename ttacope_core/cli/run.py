@@ -4,13 +4,13 @@ import argparse
 import itertools
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from ttacope_core.cli import options
-from ttacope_core.cli.outputs import check_outputs, replacing
+from ttacope_core.cli.outputs import check_outputs, poses_output, replacing
 from ttacope_core.errors import InputError
 
 
@@ -24,7 +24,7 @@ def add_parser(subparsers: Any) -> None:
         "--output",
         type=options.path,
         metavar="FILE",
-        help="the poses, a line of JSON per frame; default: standard output",
+        help="the poses, a line of JSON per frame, or .mcap for a viewer; default: standard output",
     )
     add("--video", type=options.path, metavar="FILE", help="an annotated video (.mp4 or .webm)")
     options.add_given_masks(parser)
@@ -38,7 +38,6 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ttacope_core.cli.settings import config_from
     from ttacope_core.cli.video import annotated_video, check_video_name
-    from ttacope_core.io.pose_file import PoseRecord
 
     config, for_bags = config_from(arguments)
     output = None if str(arguments.output) in ("-", "/dev/stdout") else arguments.output
@@ -66,33 +65,22 @@ def run(arguments: argparse.Namespace) -> None:
             pipeline.load(arguments.checkpoint)
         # All three outputs are whole before any of them replaces an earlier file.
         model = staged.enter_context(replacing(arguments.save)) if arguments.save else None
-        file = staged.enter_context(_poses_file(output))
+        write = staged.enter_context(poses_output(output))
         if arguments.video:
             draw = staged.enter_context(annotated_video(arguments.video, source.fps))
         steps, count, found, start = pipeline.status().steps, 0, 0, time.perf_counter()
-        masked: set[str] = set()
         with progress(itertools.chain([first], frames), len(source)) as bar:
             for frame in bar:
                 objects = pipeline.process(frame)
-                file.write(PoseRecord.of(frame, objects).to_line())
+                write(frame, objects)
                 if arguments.video:
                     draw(frame, objects)
                 count, found = count + 1, found + len(objects)
-                masked.update(frame.instances.categories.values() if frame.instances else ())
-        file.flush()
         seconds, status = time.perf_counter() - start, pipeline.status()
-        unknown = sorted(masked - set(pipeline.categories))
-        if unknown and len(unknown) == len(masked):
-            raise InputError(
-                f"the masks are of {', '.join(unknown)}, "
-                f"but the model knows only {', '.join(pipeline.categories)}"
-            )
         if model:
             pipeline.save(model)
 
     options.tell(f"Note: {note}" for note in source.notes)
-    if unknown:
-        options.tell([f"Note: the model has no category for the masks of {', '.join(unknown)}"])
     options.tell(f"Note: {text}" for text in (status.last_error, status.odometry_fault) if text)
     learning = f"{max(status.steps - steps, 0)} adaptation steps"
     learning += f", {status.rollbacks} rollbacks" if status.rollbacks else ""
@@ -115,12 +103,3 @@ def progress(items: Iterable[Any], total: int) -> Any:
         mininterval=seconds,
         dynamic_ncols=True,
     )
-
-
-@contextmanager
-def _poses_file(path: Path | None) -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-        return
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        yield file

@@ -16,6 +16,7 @@ from ttacope_core.config import Config, Ensemble
 from ttacope_core.errors import InputError
 from ttacope_core.estimation import depthless
 from ttacope_core.estimation.ensemble import pose_ensemble
+from ttacope_core.estimation.fitted_boxes import fit_other_masks, refit_boxes
 from ttacope_core.estimation.measurement import PoseBatch, measure
 from ttacope_core.estimation.score import OBJECTNESS
 from ttacope_core.estimation.sightings import (
@@ -29,10 +30,11 @@ from ttacope_core.frame import Frame
 from ttacope_core.geometry.crops import Crops, crop_objects
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.geometry.oriented_boxes import AXIS
+from ttacope_core.geometry.rows import is_among, joined
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
 from ttacope_core.segmentation.focus import Focus
-from ttacope_core.segmentation.segmenter import Candidates, Segmenter
+from ttacope_core.segmentation.segmenter import MAX_CANDIDATES, Candidates, Segmenter
 
 MIN_LEAN, MAX_ROLL = 0.4, np.radians(45)  # of an axis across the view; against the scene's up
 MAX_RIVALS, MIN_OBJECTNESS = 4, -1.0  # second estimates in a frame; log-odds that earn one
@@ -56,7 +58,7 @@ class _Located(Batch):
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """A row for every mask, whether or not it is reported."""
+    """A row for every mask, reported or not. Fitted boxes come last, and only in `sightings`."""
 
     frame: Frame
     device: torch.device
@@ -65,7 +67,7 @@ class Estimates:
     sightings: np.ndarray
     candidates: Crops | None  # on the device; None without masks
     distinct: list[int]  # the rows that are trusted and of a wanted category, the best first
-    rows: list[int]  # those of them that pass the whole filter
+    rows: list[int]  # those of them that the networks estimated and that pass the whole filter
     uploaded: Images | None = None
 
     @cached_property
@@ -140,11 +142,17 @@ class Estimator:
         if crops is not None:
             found = self._try_rivals(images, found, sightings)
             crops = replace(crops, category=found.hint)
+        if frame.instances is not None:
+            room = MAX_CANDIDATES - len(found)
+            others = fit_other_masks(frame, self.spec.names, self._config, room)
+            sightings = joined(sightings, others)
+        if frame.keep_out:
+            frame.keep_out.distrust(sightings)
         distinct = [
             row for row in distinct_rows(sightings) if wanted.wants(sightings["category"][row])
         ]
         accepted = wanted.accepts(sightings["category"], sightings["score"], distances(sightings))
-        rows = [row for row in distinct if accepted[row]][: wanted.max_objects]
+        rows = [row for row in distinct if accepted[row] and row < len(found)][: wanted.max_objects]
         return Estimates(
             frame, self.device, focus.roll, found, sightings, crops, distinct, rows, images
         )
@@ -160,6 +168,16 @@ class Estimator:
 
         The crop of one that lies or hangs across the image is turned to show it upright.
         """
+        found, is_known = expected.copy(), is_among(expected["category"], self.spec.names)
+        if rows := np.flatnonzero(is_known).tolist():
+            found[rows] = self._estimate_known(of, masks[rows], expected[rows])
+        if rows := np.flatnonzero(~is_known).tolist():
+            found[rows] = refit_boxes(of.frame, masks[rows], expected[rows], self._config)
+        if of.frame.keep_out:
+            of.frame.keep_out.distrust(found)
+        return found
+
+    def _estimate_known(self, of: Estimates, masks: Masks, expected: np.ndarray) -> np.ndarray:
         indices = [self.spec.names.index(name) for name in expected["category"]]
         x, y, _ = expected["box"][:, AXIS].T
         own = np.arctan2(x, -y)
@@ -171,8 +189,8 @@ class Estimator:
     @torch.no_grad()
     def estimate_mirrored(self, of: Estimates, rows: list[int]) -> np.ndarray:
         """The same rows from the mirrored image. A poor estimate differs from its mirror image."""
-        if not rows:
-            return of.sightings[:0]
+        if not rows or max(rows) >= len(of.found):  # a fitted box is its own mirror image
+            return of.sightings[rows]
         found = of.found[rows]
         return self._sight(of.images, replace(found, mirrored=~found.mirrored))[0]
 

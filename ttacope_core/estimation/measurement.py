@@ -75,7 +75,7 @@ def measure(images: Images, found: Candidates, crops: Crops, ensemble: EnsembleR
         detection=found.scores,
         given=found.given,
         cues=torch.stack(cues, 1),
-        truncation=_truncation(images, found.masks),
+        truncation=truncation(images.depth.shape, found.masks),
         cloud=crops.cloud @ camera_from_crop.mT,
         belongs=prediction.belongs > 0,
         inliers=fit.inliers,
@@ -84,9 +84,9 @@ def measure(images: Images, found: Candidates, crops: Crops, ensemble: EnsembleR
     )
 
 
-def _truncation(images: Images, masks: Masks) -> Tensor:
+def truncation(shape: tuple[int, ...], masks: Masks) -> Tensor:
     """(N,) in 0..1: the largest share of a side of the mask's box that it covers at an edge."""
-    height, width = images.depth.shape[-2:]
+    height, width = shape[-2:]
     left, top, right, bottom = masks.boxes.unbind(1)
     gaps = torch.stack([left / width, top / height, 1 - right / width, 1 - bottom / height], 1)
     inside = (masks.maps > 0.5).float()

@@ -21,6 +21,7 @@ from ttacope_core.geometry.poses import quaternions_of, transform_points
 from ttacope_core.geometry.symmetry import SYMMETRIES, handle_offset
 from ttacope_core.networks.spec import NetworkSpec
 from ttacope_core.objects import ObjectPose
+from ttacope_core.segmentation.given import MAX_NAME
 
 SURFACE_POINTS = 64
 SAME_OBJECT, SAME_MARGIN = 0.4, 0.005  # share of each one's points in the other's box; metres
@@ -31,7 +32,7 @@ MIN_OVERHANG = 0.12  # of a mug's width; less is no handle, and the box is then 
 SIGHTING = np.dtype(
     [
         ("box", "f8", (4, 3)),  # in the camera; see geometry.oriented_boxes
-        ("category", "U40"),
+        ("category", f"U{MAX_NAME}"),
         ("rival", "i8"),  # the index of another category that it may well be, or -1
         ("coverage", "f8"),  # share of the mask that has depth
         ("symmetry", "U11"),

@@ -16,7 +16,7 @@ from ttacope_core.frame import Frame, Instances
 from ttacope_core.geometry.images import Images, Masks
 from ttacope_core.segmentation import boxes as bx
 from ttacope_core.segmentation.focus import Focus, Window
-from ttacope_core.segmentation.given import given_masks
+from ttacope_core.segmentation.given import named_masks
 from ttacope_core.segmentation.inputs import input_channels, resized, working_size
 from ttacope_core.segmentation.mask_rcnn import MASK_SIDE, MaskRcnn
 from ttacope_core.segmentation.stock import StockMaskRcnn
@@ -93,7 +93,8 @@ class Segmenter:
                 masks, scores, F.one_hot(category, len(self._names)).float()
             ).rolled(roll)
         boxes = torch.zeros(MAX_CANDIDATES, 5)
-        for row, (box, name) in enumerate(focus.expected[:MAX_CANDIDATES]):
+        expected = [pair for pair in focus.expected if pair[1] in self._names]
+        for row, (box, name) in enumerate(expected[:MAX_CANDIDATES]):
             boxes[row] = torch.tensor([*box, self._names.index(name)])
         turns = round(roll / (math.pi / 2)) % 4
         skipped = None if focus.skipped is None else torch.tensor(focus.skipped).float()
@@ -145,14 +146,13 @@ class Segmenter:
         return Candidates.of(masks, scores[order], probabilities[order]), keep.sum()
 
     def _given(self, instances: Instances, wanted: FilterConfig, roll: float) -> Candidates:
-        names = list(filter(wanted.wants, self._names))
-        known = [key for key, name in instances.categories.items() if name in names]
-        known.sort(key=lambda key: -instances.scores.get(key, 1.0))
-        ids, masks = given_masks(instances, known[:MAX_CANDIDATES])
-        indices = [self._names.index(instances.categories[key]) for key in ids]
+        known = set(filter(wanted.wants, self._names))
+        names, scores, masks = named_masks(
+            instances, self._names, lambda name: name in known, MAX_CANDIDATES
+        )
+        indices = [self._names.index(name) for name in names]
         found = Candidates.named(masks, indices, len(self._names), roll)
-        scores = torch.tensor([float(instances.scores.get(key, 1.0)) for key in ids])
-        return replace(found, scores=scores, given=~found.given).to(self._device)
+        return replace(found, scores=torch.tensor(scores), given=~found.given).to(self._device)
 
 
 def _worth_a_pose(
