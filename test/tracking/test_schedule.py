@@ -128,3 +128,11 @@ def test_live_frames_do_not_wait_for_a_keyframe_nor_share_its_image(table, monke
         found = live.process(table(hertz=1, bottle=-0.13, can=0.05))
     assert_right(found, table.labels)
     assert colors[0] > 0
+
+
+def test_after_a_pause_objects_are_stable_again_by_the_third_frame(pipeline, table):
+    frames = [table(can=0, hertz=30) for _ in range(8)]
+    for index, frame in enumerate(frames):
+        stamp = frame.stamp + (index > 4) * 60 * 10**9
+        (found,) = pipeline.process(replace(frame, stamp=stamp))
+    assert found.stable

@@ -22,6 +22,7 @@ from ttacope_core.tracking.tracks import MIN_DETECTIONS
 
 JUST_LOST = 0.2  # seconds for which a missed object is looked for in every frame
 MAX_VIEW_ANGLE = np.radians(8.0)  # of the camera round an object, after which it is its turn
+MAX_GAP = 2.0  # seconds between frames, after which the tracks must be proven anew
 MAX_TURNS = 8  # in one keyframe, which bounds how late a new object is found
 UNSETTLED_PACE = 4  # times as often it is the turn of what is new or has just come to rest
 
@@ -101,7 +102,7 @@ class Schedule:
         """
         before, self._period = self._snapshot, period
         gap = _gap(before.frame, frame) if before and period else 0
-        if gap <= 0:
+        if not 0 < gap <= MAX_GAP:
             self.reset()
         elif self.keyframes.fits_in(gap):
             self._forget()
