@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -41,7 +42,8 @@ class Frame:
     """Colour and depth on one undistorted pixel grid.
 
     Depth may be given as float metres or uint16 millimetres (REP 118). It is held as float32
-    metres, with 0 wherever it was not a distance. Without a stamp, a frame is unrelated to others.
+    metres, with 0 wherever it was not a distance, and enlarged if it shows the same view in fewer
+    pixels. K is the colour image's. Without a stamp, a frame is unrelated to others.
     """
 
     color: np.ndarray  # (H, W, 3) uint8, RGB
@@ -58,7 +60,7 @@ class Frame:
         color = _checked_color(np.asarray(self.color))
         size = color.shape[:2]
         object.__setattr__(self, "color", color)
-        object.__setattr__(self, "depth", _metres(np.asarray(self.depth), size))
+        object.__setattr__(self, "depth", enlarged(_metres(np.asarray(self.depth)), size))
         object.__setattr__(self, "K", _checked_intrinsics(self.K, size))
         if self.world_from_camera is not None:
             pose = checked_pose(self.world_from_camera, "the camera's pose")
@@ -84,12 +86,28 @@ def _checked_color(color: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(color)
 
 
-def _metres(depth: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    if depth.shape != size:
+def is_same_view(depth_size: tuple[int, ...], color_size: tuple[int, ...]) -> bool:
+    """Whether depth is as large as colour, or smaller and of the same shape to within a pixel."""
+    if len(depth_size) != 2 or not 0 < depth_size[1] <= color_size[1]:
+        return False
+    return depth_size[0] > 0 and (
+        abs(color_size[0] * depth_size[1] / color_size[1] - depth_size[0]) < 1
+    )
+
+
+def enlarged(metres: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Aligned depth at the colour image's size. Blending would invent surfaces along its edges."""
+    if not is_same_view(metres.shape, size):
         raise InputError(
-            f"depth is {_named(depth.shape)} but colour is {_named(size)}; "
+            f"depth is {_named(metres.shape)} but colour is {_named(size)}; "
             "depth must be aligned to the colour image"
         )
+    if metres.shape == size:
+        return metres
+    return cv2.resize(metres, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _metres(depth: np.ndarray) -> np.ndarray:
     if depth.dtype.kind == "u" and depth.dtype.itemsize == 2:
         return np.multiply(depth, np.float32(0.001), dtype=np.float32, order="C")
     if depth.dtype.kind != "f":
@@ -104,7 +122,9 @@ def _checked_intrinsics(values: ArrayLike, size: tuple[int, ...]) -> np.ndarray:
     except (TypeError, ValueError):
         raise InputError("K must be nine numbers, flat or as a 3x3 matrix") from None
     if not np.isfinite(K).all() or K[0, 0] <= 0 or K[1, 1] <= 0 or K[2].tolist() != [0, 0, 1]:
-        raise InputError(f"K must be [fx 0 cx; 0 fy cy; 0 0 1] with fx, fy > 0, not {K.tolist()}")
+        raise InputError(
+            f"K must be [fx 0 cx; 0 fy cy; 0 0 1], row by row, with fx, fy > 0, not {K.tolist()}"
+        )
     if not MIN_VIEW <= max(size[1] / K[0, 0], size[0] / K[1, 1]) <= MAX_VIEW:
         raise InputError(
             f"K's focal length ({K[0, 0]:g}, {K[1, 1]:g}) is not one, in pixels, "

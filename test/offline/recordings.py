@@ -1,5 +1,6 @@
 """Messages and bags as camera drivers make them, built without the product's own writer."""
 
+import gzip
 import struct
 from contextlib import contextmanager
 from functools import cache
@@ -83,6 +84,14 @@ class Messages:
     def compressed(self, data, format, **header):
         data = np.frombuffer(data, np.uint8)
         return self.make("sensor_msgs/CompressedImage", self.header(**header), format, data)
+
+    def zstd(self, image, pack=gzip.compress):
+        """As zstd_image_transport sends an Image."""
+        fields = image.height, image.width, image.is_bigendian, image.step, len(image.encoding)
+        start = struct.pack("<IIBII", *fields) + image.encoding.encode()
+        message = self.compressed(start + pack(image.data.tobytes()), "zstd")
+        message.header = image.header
+        return message
 
     def color(self, rgb, encoding, **header):
         bgr = rgb[..., ::-1]

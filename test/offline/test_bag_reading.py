@@ -1,8 +1,10 @@
 """Bags in each format: topics, pairing, TF, and recordings that ended badly."""
 
+import gc
 import shutil
 import sqlite3
 import struct
+import tempfile
 import tracemalloc
 
 import numpy as np
@@ -11,6 +13,7 @@ from recordings import FORMATS, SIZE, START, STEP, K, clip, picture, pose, recor
 
 from ttacope_core.errors import InputError
 from ttacope_core.sources import open_source
+from ttacope_core.sources.compression import zstd
 from ttacope_core.sources.writers import write_bag
 
 
@@ -265,6 +268,120 @@ def test_a_newer_sdk_recording_with_its_own_depth_unit(tmp_path):
             bag.send(f"{stream}/tf/0", bag.transform(pose()))
             bag.send(f"{stream}/image/data", image, suffix=struct.pack("<f", 1e-4))
     assert indices(open_source(bag.path)) == [0]
+
+
+@pytest.mark.parametrize(
+    ("color_leaf", "depth_leaf"), [("", ""), ("/compressed", "/compressedDepth")]
+)
+def test_an_sdk_db3_with_its_calibration_as_text(tmp_path, color_leaf, depth_leaf):
+    color_from_depth = pose((0, 0.1, 0), (0.05, 0, 0))
+    steps = np.zeros(SIZE, np.uint16)
+    steps[46:50, 62:66] = 4000
+    with recording(tmp_path, "sqlite") as bag:
+        color = bag.color(picture()[0], "png" if color_leaf else "rgb8")
+        depth = bag.depth(steps, "16UC1; compressedDepth png" if depth_leaf else "mono16")
+        texts = {"/device_0/sensor_0/option/Depth_Units/value": "0.000250"}
+        for stream, leaf, image, place in [
+            ("/device_0/sensor_1/Color_0", color_leaf, color, color_from_depth),
+            ("/device_0/sensor_0/Depth_0", depth_leaf, depth, pose()),
+        ]:
+            bag.send(f"{stream}/image/data{leaf}", image)
+            turn, shift = (",".join(map(str, x)) for x in (place[:3, :3].T.flat, place[:3, 3]))
+            texts[f"{stream}/tf/ref_1"] = f"rotation={turn};translation={shift}"
+            texts[f"{stream}/camera_info"] = (
+                "width=128;height=96;fx=120;ppx=63.5;fy=120;ppy=47.5;model=None;coeffs=0,0,0,0,0"
+            )
+        for topic, text in texts.items():
+            bag.send(topic, bag.make("std_msgs/String", text))
+    (frame,) = open_source(storage(bag.path))
+    row, column = np.argwhere(frame.depth).mean(0)
+    point = np.linalg.inv(frame.K) @ [column, row, 1] * frame.depth.max()
+    np.testing.assert_allclose(point, (color_from_depth @ [0, 0, 1, 1])[:3], atol=0.005)
+
+
+@pytest.mark.parametrize("beside", ["", "/compressed"])
+def test_zstd_topics_are_read_and_count_as_the_same_image(tmp_path, beside):
+    color, depth = picture()
+    with recording(tmp_path) as bag:
+        bag.send("/camera/color/camera_info", bag.info())
+        bag.send("/camera/color/image_raw/zstd", bag.zstd(bag.color(color, "rgb8")))
+        bag.send("/camera/depth/image_raw/zstd", bag.zstd(bag.depth(depth, "16UC1")))
+        bag.send(f"/camera/color/image_raw{beside}", bag.color(color, "jpeg" if beside else "rgb8"))
+    assert indices(open_source(bag.path)) == [0]
+
+
+@pytest.mark.parametrize("compression", ["FILE", "MESSAGE"])
+@pytest.mark.parametrize("format", ["mcap", "sqlite"])
+def test_one_file_of_a_compressed_bag(tmp_path, format, compression):
+    with recording(tmp_path, format, compression=compression) as bag:
+        bag.send_frames(range(3))
+    source = open_source(storage(bag.path).rename(tmp_path / storage(bag.path).name))
+    assert (indices(source), source.notes) == ([0, 1, 2], [])
+
+
+@pytest.mark.parametrize("format", ["mcap", "sqlite"])
+def test_a_cut_off_compressed_file_is_unpacked_once_and_tidied(tmp_path, monkeypatch, format):
+    with recording(tmp_path, format, compression="FILE") as bag:
+        bag.send_frames(range(30))
+    file = storage(bag.path)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    source = open_source(bag.path)
+    file.unlink()
+    found = indices(source)
+    assert found == list(range(len(found))) and 15 <= len(found) < 30
+    assert f"{file} is cut off" in source.notes[0]
+    del source
+    gc.collect()
+    assert not list(scratch.iterdir())
+
+
+def test_a_compressed_file_that_is_no_bag_is_refused(tmp_path):
+    (tmp_path / "a.mcap.zstd").write_bytes(zstd.compress(bytes(10**6)))
+    with pytest.raises(InputError, match=r"does not unpack to a \.mcap"):
+        open_source(tmp_path / "a.mcap.zstd")
+
+
+def test_wrong_metadata_is_no_damage_but_a_missing_file_is(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send_frames(range(2))
+    metadata = bag.path / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("identifier: mcap", 'identifier: ""'))
+    source = open_source(bag.path)
+    assert (indices(source), source.notes) == ([0, 1], [])
+    metadata.write_text(metadata.read_text().replace("- run.mcap", "- run.mcap\n  - run_1.mcap"))
+    source = open_source(bag.path)
+    assert indices(source) == [0, 1] and "lacks run_1.mcap" in source.notes[0]
+
+
+def test_a_bag_without_images_is_told_what_it_holds(tmp_path):
+    with recording(tmp_path) as bag:
+        bag.send("/chatter", bag.make("std_msgs/String", "hello"))
+    with pytest.raises(InputError, match=r"/chatter \(String\); record a colour image"):
+        open_source(bag.path)
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "turn", "warns"),
+    [
+        ("eye", "eye_optical", (-1.2092, 1.2092, -1.2092), True),
+        ("base_link", "eye", (0, 0.5, 0), True),
+        ("base_link", "eye", (-1.2092, 1.2092, -1.2092), False),
+        ("base_link", "eye", (np.pi, 0, 0), False),
+        ("eye", "depth_optical", (0, 0, 0), False),
+    ],
+)
+def test_a_frame_that_tf_shows_not_to_be_optical(tmp_path, parent, child, turn, warns):
+    color, depth = picture()
+    with recording(tmp_path) as bag:
+        bag.send("/tf_static", bag.tf(parent, child, pose(turn)))
+        bag.send("/eye/camera_info", bag.info(frame="eye"))
+        bag.send("/eye/image", bag.color(color, "rgb8", frame="eye"))
+        bag.send("/eye/depth_image", bag.depth(depth, "32FC1", frame="eye"))
+    source = open_source(bag.path)
+    assert indices(source) == [0]
+    assert ["'eye' is not an optical frame" in note for note in source.notes] == [True] * warns
 
 
 def test_a_real_sdk_recording_is_registered_to_its_colour(data):

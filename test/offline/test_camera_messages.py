@@ -1,6 +1,7 @@
 """Whatever a driver publishes becomes the same frame, or is refused with the cause."""
 
 import array
+import gzip
 
 import cv2
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 from recordings import SIZE, START, K, Messages, picture, pose, rvl
 
 from ttacope_core.errors import InputError
-from ttacope_core.frame import Instances
+from ttacope_core.frame import Frame, Instances
 from ttacope_core.sources.bags.recording import Recording
+from ttacope_core.sources.compression import zstd
 from ttacope_core.sources.encodings import decode_color, decode_depth
 from ttacope_core.sources.messages import frame_from_messages, is_rectified
 
@@ -84,6 +86,71 @@ def test_colour_is_the_same_within_what_its_encoding_keeps(encoding, tolerance):
     assert np.abs(decode_color(ROS.color(RGB, encoding)) - RGB.astype(int)).mean() <= tolerance
 
 
+@pytest.mark.parametrize("encoding", ["nv12", "nv21"])
+def test_planar_colour_with_padded_rows(encoding):
+    planes = cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_I420)
+    chroma = planes[96:].reshape(2, 48, 64)[:: 1 if encoding == "nv12" else -1]
+    rows = np.vstack([planes[:96], np.dstack(chroma).reshape(48, 128)])
+    message = ROS.image(rows, encoding, padding=32)
+    message.height = 96
+    assert np.abs(decode_color(message) - RGB.astype(int)).mean() <= 2
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zstd.compress])
+def test_the_zstd_transport_loses_nothing(pack):
+    depth = ROS.depth(MILLIMETRES, "16UC1", padding=6, big_endian=True)
+    np.testing.assert_array_equal(decode_color(ROS.zstd(COLOR, pack)), RGB)
+    np.testing.assert_array_equal(decode_depth(ROS.zstd(depth, pack)), MILLIMETRES)
+
+
+def test_a_damaged_zstd_image_is_refused_or_unharmed():
+    whole, random = ROS.zstd(DEPTH).data, np.random.default_rng(0)
+    for trial in range(60):
+        data = whole[: random.integers(len(whole) - 20)].copy() if trial % 2 else whole.copy()
+        data[random.integers(min(len(data), 60), size=trial % 3 + 1)] ^= 0x55
+        try:
+            shape = decode_depth(ROS.compressed(data.tobytes(), "zstd")).shape
+        except InputError as error:
+            assert "\n" not in str(error)
+        else:
+            assert not trial % 2 and shape[0] == SIZE[0]
+
+
+def test_smaller_aligned_depth_is_enlarged():
+    small = MILLIMETRES[::4, ::4]
+    for frame in (
+        frame_from_messages(COLOR, ROS.image(small, "16UC1"), INFO),
+        Frame(RGB, small, K),
+    ):
+        np.testing.assert_allclose(frame.depth, small.repeat(4, 0).repeat(4, 1) / 1000, atol=1e-6)
+
+
+def test_float_depth_in_millimetres_along_the_rays():
+    rows, columns = np.indices(SIZE)
+    rays = np.dstack([columns, rows, np.ones(SIZE)]) @ np.linalg.inv(K).T
+    depth = ROS.image((MILLIMETRES * np.linalg.norm(rays, axis=2)).astype("f4"), "32FC1")
+    frame = frame_from_messages(COLOR, depth, INFO, float_depth_unit=0.001, depth_along_rays=True)
+    np.testing.assert_allclose(frame.depth, MILLIMETRES / 1000, atol=1e-5)
+
+
+@pytest.mark.parametrize("distorted", ["color", "depth"])
+def test_each_image_is_undistorted_by_its_own_model(distorted):
+    point, lenses = np.array([[0.45, -0.3, 1.0]]), {"color": np.zeros(5), "depth": np.zeros(5)}
+    lenses[distorted][0] = -0.3
+    spots = {}
+    for name, D in lenses.items():
+        x, y = cv2.projectPoints(point, np.zeros(3), np.zeros(3), K, D)[0].ravel()
+        spots[name] = np.hypot(np.arange(SIZE[1]) - x, np.arange(SIZE[0])[:, None] - y) < 3
+    frame = frame_from_messages(
+        ROS.image(spots["color"].astype("u1") * 255, "mono8"),
+        ROS.depth(spots["depth"].astype("u2") * 1000, "16UC1"),
+        ROS.info(D=lenses["color"]),
+        depth_info=ROS.info(D=lenses["depth"]),
+    )
+    for seen in (frame.color[..., 0] > 127, frame.depth == 1):
+        np.testing.assert_allclose(np.argwhere(seen).mean(0)[::-1], (K @ point[0])[:2], atol=0.5)
+
+
 def test_grey_becomes_three_equal_channels():
     grey = cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY)
     np.testing.assert_array_equal(decode_color(ROS.color(RGB, "mono8")), np.dstack([grey] * 3))
@@ -99,9 +166,9 @@ def test_grey_becomes_three_equal_channels():
         ({"depth": ROS.image(MILLIMETRES, "16SC1")}, "16SC1"),
         ({"depth": ROS.image(MILLIMETRES, "32FC1")}, "not 128x96 32FC1"),
         ({"depth": ROS.image(MILLIMETRES, "16UC1", frame="ir")}, "'ir'.*align_depth"),
-        ({"depth": ROS.image(MILLIMETRES[::2, ::2], "16UC1")}, "64x48 but colour is 128x96"),
+        ({"depth": ROS.image(MILLIMETRES[::3, ::2], "16UC1")}, "64x32 but colour is 128x96"),
         ({"color": ROS.image(RGB, "nv21")}, "nv21"),
-        ({"color": ROS.compressed(b"\0\0\0\1", "h264")}, "h264"),
+        ({"color": ROS.compressed(b"\0\0\0\1", "h264")}, "h264.*republish"),
         ({"color": ROS.image(np.zeros((40, 5000), "u1"), "mono8")}, "limit is 4096"),
         ({"color_info": None}, "no camera_info"),
         ({"color_info": ROS.info(K * 0, (0, 0))}, "not calibrated"),
@@ -170,6 +237,7 @@ def test_a_rectified_image_is_not_undistorted_again():
     np.testing.assert_allclose(frame.K, P)
     assert is_rectified("/zed/rgb/image_rect_color") and is_rectified("/zed/rgb/color/rect/image")
     assert not is_rectified("/direct/color/image_raw")
+    assert not is_rectified("/camera/camera/color/image_rect_raw")  # a D405's
 
 
 def _view_of_a_slope(K, size, camera_from_world):

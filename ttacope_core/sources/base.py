@@ -19,6 +19,7 @@ from ttacope_core.objects import ObjectPose
 T = TypeVar("T")
 U = TypeVar("U")
 MAX_DECODERS = 6
+PACKED = ".zstd"  # rosbag2 adds it to a file that it compresses whole
 SCENE_GAP_NANOSECONDS = 3600 * 10**9
 
 
@@ -35,8 +36,11 @@ class SourceOptions:
     info_topic: str | None = None
     depth_info_topic: str | None = None
     world_frame: str | None = None
-    depth_unit: float | None = None  # metres per step of 16-bit depth
+    integer_depth_unit: float | None = None  # the node's input.depth_unit
+    float_depth_unit: float | None = None
     max_skew: float = DEFAULT_MAX_SKEW
+    depth_unit: float | None = None  # bags and frame folders: metres per unit, of any depth
+    depth_along_rays: bool = False  # the same: depth is the distance to the camera's centre
 
 
 class Source(ABC):
@@ -133,3 +137,8 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 def subfolders(path: Path) -> list[Path]:
     found = (entry for entry in path.iterdir() if entry.is_dir() and entry.name[0] != ".")
     return sorted(found, key=lambda entry: natural_order(entry.name))
+
+
+def is_storage_file(path: Path) -> bool:
+    """One of a ROS 2 bag's, and not the companion that macOS leaves on other file systems."""
+    return path.name.removesuffix(PACKED).endswith((".mcap", ".db3")) and path.name[:2] != "._"

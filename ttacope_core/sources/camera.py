@@ -1,6 +1,6 @@
 """A camera model from CameraInfo, and the resampling that puts images on its pinhole grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ttacope_core.errors import InputError
+from ttacope_core.frame import Instances
 
 # The RealSense SDK's recordings use its own names for what its ROS driver calls plumb_bob.
 POLYNOMIAL_MODELS = ("plumb_bob", "rational_polynomial", "brown conrady", "inverse brown conrady")
@@ -40,6 +41,18 @@ class Camera:
         columns, rows = _undistortion_maps(self)
         return cv2.remap(image, columns, rows, mode)
 
+    def undistort_instances(self, instances: Instances | None) -> Instances | None:
+        size = self.height, self.width
+        if instances is None or not self.distortion or instances.ids.shape != size:
+            return instances
+        ids = self.undistort(instances.ids.astype(np.float64), blend=False)
+        return replace(instances, ids=ids.astype(instances.ids.dtype))
+
+    def pinhole_depth(self, metres: np.ndarray, along_rays: bool) -> np.ndarray:
+        """Undistorted z, from z or from the distances to the camera's centre."""
+        metres = self.undistort(metres, blend=False)
+        return metres / _ray_lengths(self) if along_rays else metres
+
 
 def camera_from_info(
     info: Any, size: tuple[int, ...], *, rectified: bool = False, what: str = "camera_info"
@@ -52,16 +65,16 @@ def camera_from_info(
         raise InputError(f"{what} has no focal length: the camera is not calibrated")
     height, width = size[:2]
     left, top, view_width, view_height = _view(info, K, width, height, what)
-    scale_x, scale_y = width / view_width, height / view_height
-    return Camera(
-        width,
-        height,
-        K[0, 0] * scale_x,
-        K[1, 1] * scale_y,
-        (K[0, 2] - left) * scale_x + (scale_x - 1) / 2,  # pixel centres are at whole numbers
-        (K[1, 2] - top) * scale_y + (scale_y - 1) / 2,
-        *(((), False) if rectified else _distortion(info, what)),
-    )
+    K = K - [[0, 0, left], [0, 0, top], [0, 0, 0]]
+    K = resized_intrinsics(K, width / view_width, height / view_height)
+    lens = _field(info, "d"), str(info.distortion_model), what
+    distortion = ((), False) if rectified else distortion_of(*lens)
+    return Camera(width, height, K[0, 0], K[1, 1], K[0, 2], K[1, 2], *distortion)
+
+
+def resized_intrinsics(K: np.ndarray, x: float, y: float) -> np.ndarray:
+    """K for the image resized by these factors. Pixel centres are at whole numbers."""
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]]) @ K
 
 
 def _field(info: Any, name: str) -> np.ndarray:
@@ -92,8 +105,9 @@ def _view(info: Any, K: np.ndarray, width: int, height: int, what: str) -> tuple
     )
 
 
-def _distortion(info: Any, what: str) -> tuple[tuple[float, ...], bool]:
-    values, model = _field(info, "d"), str(info.distortion_model).lower()
+def distortion_of(values: np.ndarray, name: str, what: str) -> tuple[tuple[float, ...], bool]:
+    """A Camera's `distortion` and `fisheye`, from the coefficients and their model's name."""
+    model = name.lower()
     if not values.any():
         if model in FISHEYE_MODELS:  # an ideal fisheye is still no pinhole
             return (0.0,) * 4, True
@@ -106,7 +120,7 @@ def _distortion(info: Any, what: str) -> tuple[tuple[float, ...], bool]:
     if model in POLYNOMIAL_MODELS and len(values) in (4, 5, 8, 12, 14):
         return tuple(values), False
     raise InputError(
-        f"{what} has the distortion model '{info.distortion_model}' with {len(values)} "
+        f"{what} has the distortion model '{name}' with {len(values)} "
         "coefficients; use plumb_bob, rational_polynomial, equidistant or a rectified image"
     )
 
@@ -118,14 +132,21 @@ def _undistortion_maps(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     return make(camera.K, np.array(camera.distortion), np.eye(3), camera.K, size, cv2.CV_32FC1)
 
 
+@lru_cache(maxsize=1)
+def _ray_lengths(camera: Camera) -> np.ndarray:
+    """Of each pixel's ray, up to z = 1."""
+    rows, columns = np.ogrid[: camera.height, : camera.width]
+    x, y = (columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy
+    return np.sqrt(x**2 + y**2 + 1).astype(np.float32)
+
+
 def register_depth(
     metres: np.ndarray, source: Camera, target: Camera, target_from_source: np.ndarray
 ) -> np.ndarray:
-    """Depth from another camera as the target's pinhole sees it; the nearer surface wins."""
+    """Another camera's `pinhole_depth` as the target's pinhole sees it; the nearer surface wins."""
     footprint = max(target.fx / source.fx, target.fy / source.fy, 1.0)
     if footprint > MAX_UPSAMPLING:
         raise InputError(f"depth is over {MAX_UPSAMPLING} times coarser than colour")
-    metres = source.undistort(metres, blend=False)
     rows, columns = np.nonzero(metres)
     z = metres[rows, columns]
     projection = target.K @ target_from_source[:3]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ttacope_core.checks.depth import impossible_unit, sampled
 from ttacope_core.errors import InputError
 from ttacope_core.frame import MAX_DEPTH_METRES
 
-MIN_MEDIAN_METRES, MAX_MEDIAN_METRES = 0.02, 50.0
 SATURATED = np.iinfo(np.uint16).max
 
 
@@ -15,10 +15,7 @@ def depth_in_metres(values: np.ndarray, scale: float, advice: str) -> np.ndarray
         metres = np.multiply(values, np.float32(scale), dtype=np.float32)
     if values.dtype.kind == "u":
         metres[values == SATURATED] = 0
-    sample = metres[::8, ::8]
-    sample = sample[(sample > 0) & np.isfinite(sample)]
-    median = float(np.median(sample)) if sample.size else 1.0
-    if not MIN_MEDIAN_METRES <= median <= MAX_MEDIAN_METRES:
-        raise InputError(f"the median depth is {median:.4g} m, so its unit is wrong; {advice}")
+    if fault := impossible_unit(sampled(metres)):
+        raise InputError(f"{fault}; {advice}")
     metres[~((metres > 0) & (metres < MAX_DEPTH_METRES))] = 0
     return metres

@@ -1,4 +1,4 @@
-"""PNG and JPEG decoding that refuses an oversized image before it takes any memory."""
+"""Image decoding that refuses an oversized image before it takes any memory."""
 
 import io
 from pathlib import Path
@@ -32,17 +32,29 @@ def decode_image(data: Path | bytes, what: str, *, rgb: bool = False) -> np.ndar
     except Image.DecompressionBombError:
         raise InputError(f"{what} is too large; the limit is {MAX_SIDE} pixels a side") from None
     except Image.UnidentifiedImageError:
-        raise InputError(f"{what} is not a PNG or JPEG image") from None
+        raise InputError(f"{what} is not a PNG, a JPEG, or a TIFF of up to 32 bits") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot read {what}: {getattr(error, 'strerror', '') or error}") from None
 
 
 def read_depth(path: Path) -> np.ndarray:
-    """(H, W) uint16."""
-    pixels = decode_image(path, str(path))
-    if pixels.ndim != 2 or pixels.dtype.itemsize != 2:
-        raise InputError(f"{path} is a picture, not depth; depth is one channel of 16 bits")
-    return pixels
+    """(H, W) integers or floats, from an image or a NumPy file."""
+    pixels = _mapped_array(path) if path.suffix.lower() == ".npy" else decode_image(path, str(path))
+    if pixels.ndim != 2 or pixels.dtype.itemsize < 2 or pixels.dtype.kind not in "uif":
+        raise InputError(
+            f"{path} is not depth but {pixels.dtype} {pixels.shape}; "
+            "depth is one channel of 16 bits or of floats"
+        )
+    check_size(pixels.shape[1], pixels.shape[0], str(path))
+    return np.ascontiguousarray(pixels)
+
+
+def _mapped_array(path: Path) -> np.ndarray:
+    """Nothing is read until it is used, and nothing is unpickled."""
+    try:
+        return np.squeeze(np.lib.format.open_memmap(path, "r"))
+    except Exception as error:  # the header is Python text, and its parser raises what it meets
+        raise InputError(f"cannot read {path} as a NumPy array of numbers: {error}") from None
 
 
 def read_mask(path: Path) -> np.ndarray:

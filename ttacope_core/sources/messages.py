@@ -4,13 +4,12 @@ Messages are duck-typed: rclpy's classes and rosbags' ROS 1 and ROS 2 classes al
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ttacope_core.errors import InputError
-from ttacope_core.frame import Frame, Instances
+from ttacope_core.frame import Frame, Instances, enlarged, is_same_view
 from ttacope_core.sources.camera import Camera, camera_from_info, register_depth
 from ttacope_core.sources.depth import depth_in_metres
 from ttacope_core.sources.encodings import decode_color, decode_depth, decode_ids
@@ -44,6 +43,8 @@ def frame_id_of(message: Any) -> str:
 
 def is_rectified(topic: str) -> bool:
     """Whether a topic's name says that its images are already undistorted."""
+    if "color/image_rect_raw" in topic:  # a RealSense D405's, which has the distortion it reports
+        return False
     return any(word in ("rect", "rectified") for word in topic.replace("/", "_").split("_"))
 
 
@@ -59,32 +60,36 @@ def frame_from_messages(
     instances: Instances | None = None,
     world_from_camera: np.ndarray | None = None,
     depth_unit: float = 0.001,
+    float_depth_unit: float = 1.0,
+    depth_along_rays: bool = False,
 ) -> Frame:
     """Decode, align and undistort one pair of images, or raise InputError with the cause.
 
     `color` and `depth` are Image or CompressedImage; the infos are the latest CameraInfo seen.
     Depth in another frame or size is registered through `depth_info` and `lookup`. The info of a
     `rectified` image still describes the raw one, so its P is used and its distortion is not.
-    `instances` lie on the colour image as received. `depth_unit` is metres per integer step.
+    `instances` lie on the colour image as received. The units are metres per integer step, and
+    per 1.0 of float depth. Depth `along_rays` is the distance to the camera's centre, not z.
     """
     if color_info is None:
         raise InputError("no camera_info has been received for the colour image")
     rgb = decode_color(color)
     camera = camera_from_info(color_info, rgb.shape, rectified=rectified)
     values = decode_depth(depth)
+    is_float = values.dtype.kind == "f"
     metres = depth_in_metres(
         values,
-        1.0 if values.dtype.kind == "f" else depth_unit,
-        "32FC1 must be metres and 16UC1 millimetres",
+        float_depth_unit if is_float else depth_unit,
+        f"give the metres per unit with input.{'float_' * is_float}depth_unit or --depth-unit "
+        "(0.001 for millimetres)",
     )
     other = _depth_camera(color, depth, depth_info, camera, metres.shape, depth_rectified)
     if other is None:
-        metres = camera.undistort(metres, blend=False)
+        metres = camera.pinhole_depth(enlarged(metres, rgb.shape[:2]), depth_along_rays)
     else:
-        metres = register_depth(metres, other, camera, _color_from_depth(color, depth, lookup))
-    if instances is not None and camera.distortion and instances.ids.shape == rgb.shape[:2]:
-        ids = camera.undistort(instances.ids.astype(np.float64), blend=False)
-        instances = replace(instances, ids=ids.astype(instances.ids.dtype))
+        metres = other.pinhole_depth(metres, depth_along_rays)
+        if frame_id_of(depth) != frame_id_of(color) or not _same_pinhole(other, camera):
+            metres = register_depth(metres, other, camera, _color_from_depth(color, depth, lookup))
     stamp = stamp_of(color)
     return Frame(
         camera.undistort(rgb, blend=True),
@@ -93,7 +98,7 @@ def frame_from_messages(
         stamp=stamp,
         frame_id=frame_id_of(color) or frame_id_of(color_info) or "camera",
         name=str(stamp),
-        instances=instances,
+        instances=camera.undistort_instances(instances),
         world_from_camera=world_from_camera,
     )
 
@@ -101,9 +106,9 @@ def frame_from_messages(
 def _depth_camera(
     color: Any, depth: Any, info: Any, camera: Camera, size: tuple[int, ...], rectified: bool
 ) -> Camera | None:
-    """The camera that took the depth image, or None if that lies on the colour image's grid."""
+    """The camera that took the depth image, or None if it has only the colour image's."""
     same_frame = frame_id_of(depth) == frame_id_of(color)
-    looks_aligned = same_frame and size == (camera.height, camera.width)
+    looks_aligned = same_frame and is_same_view(size, (camera.height, camera.width))
     # A driver that switches alignment on or off leaves a stale info behind for a moment.
     if info is None or frame_id_of(info) not in ("", frame_id_of(depth)):
         if looks_aligned:
@@ -115,12 +120,15 @@ def _depth_camera(
         )
         raise InputError(f"{difference}, and depth has no camera_info of its own; {ALIGN_ADVICE}")
     try:
-        other = camera_from_info(info, size, rectified=rectified, what="depth's camera_info")
+        return camera_from_info(info, size, rectified=rectified, what="depth's camera_info")
     except InputError:
         if looks_aligned:
             return None
         raise
-    return None if looks_aligned and np.allclose(other.K, camera.K, atol=0.5) else other
+
+
+def _same_pinhole(a: Camera, b: Camera) -> bool:
+    return (a.width, a.height) == (b.width, b.height) and np.allclose(a.K, b.K, atol=0.5)
 
 
 def _color_from_depth(color: Any, depth: Any, lookup: TransformLookup | None) -> np.ndarray:

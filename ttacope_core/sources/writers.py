@@ -15,8 +15,9 @@ from ttacope_core.frame import Frame
 from ttacope_core.io.atomic import staged
 from ttacope_core.io.pose_file import PoseRecord
 from ttacope_core.objects import ObjectPose
+from ttacope_core.sources.calibration import CAMERA_FILE
 from ttacope_core.sources.depth import SATURATED
-from ttacope_core.sources.folder import CAMERA_FILE, LABELS_FILE
+from ttacope_core.sources.folder import LABELS_FILE
 
 Clip = Iterable[tuple[Frame, list[ObjectPose]]]
 EVEN_NANOSECONDS = 10  # by which gaps may differ and still be written as one rate

@@ -13,7 +13,7 @@ from ttacope_core.errors import InputError
 from ttacope_core.sources.bags import salvage
 from ttacope_core.sources.bags.definitions import DEFINITIONS
 from ttacope_core.sources.bags.salvage import RawMessage
-from ttacope_core.sources.base import natural_order
+from ttacope_core.sources.bags.storage import Storage
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
@@ -33,67 +33,68 @@ class Recording:
         self.path = path
         self.is_ros1 = not path.is_dir() and path.suffix in (".bag", ".active")
         self.topics: dict[str, Topic] = {}  # those with messages, each with a leading slash
-        self.seconds = 0.0
-        self.damage = ""  # a sentence for the user, if part of the bag is lost
         self._types = get_typestore(Stores.ROS1_NOETIC if self.is_ros1 else Stores.ROS2_HUMBLE)
-        self._files = [path]
-        if path.is_dir():
-            files = (file for file in path.iterdir() if file.suffix in (".mcap", ".db3"))
-            self._files = sorted(files, key=lambda file: natural_order(file.name))
-        self._indexed = not any(map(_misread_by_rosbags, self._files))
-        failure = self._read_index() if self._indexed else None
-        if not self._indexed:
-            self._count(failure)
-
-    def _reader(self) -> rosbag1.Reader | rosbag2.Reader:
-        return rosbag1.Reader(self.path) if self.is_ros1 else rosbag2.Reader(self.path)
-
-    def _read_index(self) -> Exception | None:
-        try:
-            with self._reader() as reader:
-                for connection in reader.connections:
-                    if connection.msgcount:
-                        is_text = connection.msgdef.format == MessageDefinitionFormat.MSG
-                        topic = Topic(connection.msgtype, connection.msgdef.data if is_text else "")
-                        topic = self.topics.setdefault(absolute(connection.topic), topic)
-                        topic.count += connection.msgcount
-                self.seconds = reader.duration / 1e9
-        except Exception as error:
-            self._indexed, self.topics = False, {}
-            return error
-        return None
-
-    def _count(self, failure: Exception | None) -> None:
-        first = None
-        for raw in self._scanned():
-            self.topics.setdefault(raw.topic, Topic(raw.type, raw.definition)).count += 1
-            first = raw.time if first is None else first
-            self.seconds = max(self.seconds, (raw.time - first) / 1e9)
-        if not self.topics:
+        self._storage = Storage(path)
+        self.damage = self._storage.damage  # a sentence for the user, if part of the bag is lost
+        self._indexed: set[Path] = set()
+        self._times: list[int] = []  # each file's first and last
+        failure = None
+        for file in self._storage.files:
+            if _misread_by_rosbags(file) or (failure := self._read_index(file)):
+                self._count(file, is_unclosed=not _misread_by_rosbags(file))
+        if not self.topics and (failure or self.damage or not self._indexed):
             reason = str(failure or "").partition("\n")[0] or "it holds no whole message"
             raise InputError(f"cannot read {self.path} as a bag: {reason}")
-        if failure and not self.damage:
+        self.seconds = (max(self._times, default=0) - min(self._times, default=0)) / 1e9
+
+    def _reader(self, file: Path) -> rosbag1.Reader | rosbag2.Reader:
+        return rosbag1.Reader(file) if self.is_ros1 else rosbag2.Reader(file)
+
+    def _read_index(self, file: Path) -> Exception | None:
+        try:
+            with self._reader(file) as reader:
+                connections = [item for item in reader.connections if item.msgcount]
+                self._times += [reader.start_time, reader.end_time] if connections else []
+        except Exception as error:
+            return error
+        for connection in connections:
+            is_text = connection.msgdef.format == MessageDefinitionFormat.MSG
+            topic = Topic(connection.msgtype, connection.msgdef.data if is_text else "")
+            self.topics.setdefault(absolute(connection.topic), topic).count += connection.msgcount
+        self._indexed.add(file)
+        return None
+
+    def _count(self, file: Path, is_unclosed: bool) -> None:
+        times: list[int] = []
+        for raw in self._scanned(file):
+            self.topics.setdefault(raw.topic, Topic(raw.type, raw.definition)).count += 1
+            times[1:] = [raw.time]
+        self._times += times
+        if is_unclosed and not self.damage:
             self.damage = f"{self.path} was cut off or not closed; the messages it holds were read"
 
-    def _scanned(self) -> Iterator[RawMessage]:
-        for file in self._files:
-            try:
-                for raw in salvage.scan(file):
-                    yield raw._replace(topic=absolute(raw.topic))
-            except Exception:
-                self.damage = f"{file} is cut off or damaged; it was read up to that point"
+    def _scanned(self, file: Path) -> Iterator[RawMessage]:
+        try:
+            for raw in salvage.scan(file):
+                yield raw._replace(topic=absolute(raw.topic))
+        except Exception:
+            origin = self._storage.files[file]
+            self.damage = f"{origin} is cut off or damaged; it was read up to that point"
 
     def raw(self, topics: Collection[str]) -> Iterator[RawMessage]:
         """The topics' messages, still serialised, in the order they were recorded."""
-        if not any(topic in self.topics for topic in topics):
-            return
-        if not self._indexed:
-            yield from (raw for raw in self._scanned() if raw.topic in topics)
-            return
+        for file in self._storage.files if any(topic in self.topics for topic in topics) else ():
+            if file in self._indexed:
+                yield from self._looked_up(file, topics)
+            else:
+                yield from (raw for raw in self._scanned(file) if raw.topic in topics)
+
+    def _looked_up(self, file: Path, topics: Collection[str]) -> Iterator[RawMessage]:
         try:
-            with self._reader() as reader:
+            with self._reader(file) as reader:
                 wanted = [item for item in reader.connections if absolute(item.topic) in topics]
-                for connection, time, data in reader.messages(wanted):
+                for connection, time, data in reader.messages(wanted) if wanted else ():
+                    data = data if self.is_ros1 else salvage.payload(data)
                     yield RawMessage(absolute(connection.topic), connection.msgtype, "", time, data)
         except Exception as error:
             reason = str(error).partition("\n")[0].rstrip(".")

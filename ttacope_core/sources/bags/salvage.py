@@ -1,26 +1,24 @@
 """Reading a bag file from its start, without the index that a killed recorder never wrote."""
 
-import bz2
 import io
 import sqlite3
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import lz4.frame
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import EndOfFile
+from mcap.opcode import Opcode
+from mcap.stream_reader import StreamReader
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from ttacope_core.sources.compression import ZSTD_MAGIC, decompress
 
-MCAP_MAGIC, ROS1_MAGIC, ZSTD_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n", b"\x28\xb5\x2f\xfd"
+MAGIC = {".mcap": b"\x89MCAP0\r\n", ".db3": b"SQLite format 3\0", ".bag": b"#ROSBAG V2.0\n"}
 MAX_RECORD_BYTES = 256 * 2**20
-MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK, MCAP_DATA_END = 3, 4, 5, 6, 15
 ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 
 
@@ -37,11 +35,11 @@ def scan(path: Path) -> Iterator[RawMessage]:
     if path.suffix == ".db3":
         yield from _sqlite(path)
         return
-    magic = MCAP_MAGIC if path.suffix == ".mcap" else ROS1_MAGIC
+    magic = MAGIC.get(path.suffix, MAGIC[".bag"])
     with path.open("rb") as file:
         if file.read(len(magic)) != magic:
             raise ValueError("it does not begin as a bag does")
-        yield from _mcap(file, {}, {}) if magic == MCAP_MAGIC else _ros1(file, {})
+        yield from _mcap(file) if path.suffix == ".mcap" else _ros1(file, {})
 
 
 def _read(file: BinaryIO, size: int, *, partial: bool = False) -> bytes:
@@ -57,52 +55,55 @@ def _number(file: BinaryIO, size: int) -> int:
     return int.from_bytes(_read(file, size), "little")
 
 
-def _text(file: BinaryIO) -> str:
-    return _read(file, _number(file, 4)).decode()
-
-
 def _unpacked(data: bytes, compression: str) -> BinaryIO:
-    """As much of a chunk as there is."""
-    if compression in ("", "none"):
-        return io.BytesIO(data)
-    kinds = {
-        "zstd": zstd.ZstdDecompressor,
-        "lz4": lz4.frame.LZ4FrameDecompressor,
-        "bz2": bz2.BZ2Decompressor,
-    }
-    return io.BytesIO(kinds[compression]().decompress(data, MAX_RECORD_BYTES))
+    return io.BytesIO(decompress(data, compression, MAX_RECORD_BYTES))
 
 
-def _mcap(
-    file: BinaryIO,
-    schemas: dict[int, tuple[str, str]],
-    channels: dict[int, tuple[str, str, str]],
-    in_chunk: bool = False,
-) -> Iterator[RawMessage]:
-    while (operation := file.read(1)) and operation[0] != MCAP_DATA_END:
-        is_chunk = operation[0] == MCAP_CHUNK and not in_chunk
-        record = io.BytesIO(_read(file, _number(file, 8), partial=is_chunk))
-        if is_chunk:
-            record.seek(28)
-            compression = _text(record)
-            chunk = _unpacked(record.read(_number(record, 8)), compression)
-            yield from _mcap(chunk, schemas, channels, in_chunk=True)
-        elif operation[0] == MCAP_SCHEMA:
-            key, name, syntax, text = _number(record, 2), *(_text(record) for _ in range(3))
-            schemas[key] = name, text if syntax == "ros2msg" else ""
-        elif operation[0] == MCAP_CHANNEL:
-            key, schema = _number(record, 2), _number(record, 2)
-            channels[key] = _text(record), *schemas.get(schema, ("", ""))
-        elif operation[0] == MCAP_MESSAGE:
-            key, _, time, _ = struct.unpack("<HIQQ", _read(record, 22))
-            yield RawMessage(*channels[key], time, _payload(record.read()))
-    if not operation and not in_chunk:
-        raise EOFError("it has no end")
+def _mcap(file: BinaryIO) -> Iterator[RawMessage]:
+    schemas: dict[int, tuple[str, str]] = {}
+    channels: dict[int, tuple[str, str, str]] = {}
+    for record in _mcap_records(file):
+        if isinstance(record, records.Schema):
+            text = record.data.decode() if record.encoding == "ros2msg" else ""
+            schemas[record.id] = record.name, text
+        elif isinstance(record, records.Channel):
+            channels[record.id] = record.topic, *schemas.get(record.schema_id, ("", ""))
+        elif isinstance(record, records.Message):
+            yield RawMessage(*channels[record.channel_id], record.log_time, payload(record.data))
 
 
-def _payload(data: bytes) -> bytes:
+def _mcap_records(file: BinaryIO) -> Iterator[records.McapRecord]:
+    """Chunks are opened here, as the library would drop a cut one and unpack any size."""
+    start = file.tell()
+    try:
+        for record in _records_in(file):
+            if isinstance(record, records.DataEnd):
+                return
+            yield from _chunk_records(record) if isinstance(record, records.Chunk) else [record]
+            start = file.tell()
+    except EndOfFile:
+        file.seek(start)
+        if file.read(9)[:1] == bytes([Opcode.CHUNK]):  # the opcode, then the record's length
+            yield from _chunk_records(records.Chunk.read(ReadDataStream(file)))
+        raise EOFError("it ends in the middle of a record") from None
+
+
+def _chunk_records(chunk: records.Chunk) -> Iterator[records.McapRecord]:
+    content = _unpacked(chunk.data, chunk.compression)
+    for record in _records_in(content) if chunk.uncompressed_size else ():
+        yield record
+        if content.tell() == chunk.uncompressed_size:
+            return
+
+
+def _records_in(file: BinaryIO) -> Iterator[records.McapRecord]:
+    limit = MAX_RECORD_BYTES
+    return StreamReader(file, skip_magic=True, emit_chunks=True, record_size_limit=limit).records
+
+
+def payload(data: bytes) -> bytes:
     """rosbag2 can compress message by message. CDR never begins as zstd does."""
-    return _unpacked(data, "zstd").read() if data.startswith(ZSTD_MAGIC) else data
+    return _unpacked(data, "zstd").read() if data[:4] == ZSTD_MAGIC else data
 
 
 def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
@@ -170,4 +171,4 @@ def _sqlite_rows(path: Path) -> Iterator[RawMessage]:
         key = -1
         while row := database.execute(query, (key,)).fetchone():
             key, topic, time, data = row
-            yield RawMessage(*topics[topic], time, _payload(data))
+            yield RawMessage(*topics[topic], time, payload(data))

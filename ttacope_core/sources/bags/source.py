@@ -55,13 +55,17 @@ class BagSource(Source):
 
     kind = "bag"
 
-    def __init__(self, path: Path, options: SourceOptions) -> None:
+    def __init__(self, path: Path, options: SourceOptions, bag: Recording | None = None) -> None:
         super().__init__(path, options)
-        self.bag = Recording(path)
+        self.bag = bag or Recording(path)
         self.topics = choose_topics(self.bag, options)
         self.fps = (len(self) - 1) / self.bag.seconds if self.bag.seconds > 0 else None
         self.world_frame = options.world_frame and options.world_frame.lstrip("/")
-        self._depth_unit = options.depth_unit or realsense.depth_unit(self.bag, self.topics.depth)
+        self._depth_unit = (
+            options.depth_unit
+            or options.integer_depth_unit
+            or realsense.depth_unit(self.bag, self.topics.depth)
+        )
         self._masks = [name for name, topic in self.bag.topics.items() if topic.type == INSTANCES]
         if options.masks and len(self._masks) != 1:
             raise InputError(
@@ -164,6 +168,8 @@ class BagSource(Source):
         realsense.add_extrinsics(self.bag, tree)
         for raw in self.bag.raw([name for name in transforms if name.endswith("/tf_static")]):
             tree.add(self.bag.decode(raw), static=True)
+        if fault := tree.optical_fault(frame_id_of(self.bag.first(self.topics.color))):
+            self.note(fault)
         images = {
             self.topics.color,
             self.topics.depth,
@@ -197,6 +203,8 @@ class BagSource(Source):
 
     def _decoded(self, raw: RawMessage) -> Any:
         message = self.bag.decode(raw)
+        if raw.type == realsense.TEXT:
+            return realsense.info_from_text(raw.topic, message)
         if frame := realsense.stream_frame(raw.topic):
             message.header.frame_id = frame
         if raw.topic in self._unstamped:
@@ -237,6 +245,8 @@ class BagSource(Source):
                 instances=pair.instances and instances_from_message(pair.instances),
                 world_from_camera=pair.world_from_camera,
                 depth_unit=self._depth_unit,
+                float_depth_unit=self.options.depth_unit or self.options.float_depth_unit or 1.0,
+                depth_along_rays=self.options.depth_along_rays,
             )
         except InputError as error:
             return str(error)

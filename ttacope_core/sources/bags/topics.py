@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ttacope_core.errors import InputError
+from ttacope_core.sources.bags import realsense
 from ttacope_core.sources.bags.recording import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
@@ -13,10 +14,12 @@ from ttacope_core.sources.bags.recording import (
     absolute,
 )
 from ttacope_core.sources.base import SourceOptions
-from ttacope_core.sources.encodings import DEPTH_ENCODINGS, encoding_of
+from ttacope_core.sources.encodings import DEPTH_ENCODINGS, VIDEO_ADVICE, encoding_of
 from ttacope_core.sources.messages import frame_id_of, is_rectified
 
-TRANSPORTS = ("/compressed", "/compressedDepth")
+TRANSPORTS = ("/compressed", "/compressedDepth", "/zstd")  # the one that loses least is last
+VIDEO_TYPES = ("FFMPEGPacket", "CompressedVideo", "theora_image_transport/msg/Packet")
+MAX_LISTED = 8
 MASK_WORDS = {"mask", "masks", "instances"}
 OTHER_WORDS = {"ir", "infra", "infrared", "confidence", "disparity", "debug"} | MASK_WORDS
 
@@ -33,8 +36,15 @@ def choose_topics(bag: Recording, options: SourceOptions) -> CameraTopics:
     """The topics named in the options, and for the rest the only sensible choice."""
     images = _first_messages(bag, IMAGE, COMPRESSED_IMAGE)
     infos = _first_messages(bag, CAMERA_INFO)
+    for topic in realsense.text_info_topics(bag):
+        infos[topic] = realsense.info_from_text(topic, bag.first(topic))
     if not images:
-        raise InputError(f"{bag.path} holds no Image or CompressedImage messages")
+        held = [f"{name} ({item.type.rpartition('/')[2]})" for name, item in bag.topics.items()]
+        listing = ", ".join(held[:MAX_LISTED] + ["more"] * (len(held) > MAX_LISTED))
+        raise InputError(
+            f"{bag.path} holds no Image or CompressedImage messages, but {listing or 'nothing'}; "
+            f"record a colour image, a depth image and their camera_info{_video_advice(bag)}"
+        )
     depths = [topic for topic, first in images.items() if _is_depth(topic, first)]
     colors = [topic for topic in images if topic not in depths and not words(topic) & OTHER_WORDS]
     depths = [topic for topic in depths if not words(topic) & OTHER_WORDS]
@@ -42,6 +52,8 @@ def choose_topics(bag: Recording, options: SourceOptions) -> CameraTopics:
     color = _named(options.color_topic, images, "image")
     depth = _named(options.depth_topic, images, "image")
     if color is None:
+        if not colors and (advice := _video_advice(bag)):
+            raise InputError(f"the bag has no colour image{advice}")
         is_grey = {topic: encoding_of(images[topic]) in ("mono8", "8UC1") for topic in colors}
         colors = _preferred(colors, [topic for topic in colors if not is_grey[topic]])
         frames = {frame_id_of(images[topic]) for topic in ([depth] if depth else depths)}
@@ -68,6 +80,11 @@ def words(topic: str) -> set[str]:
     return set(re.findall("[a-z]+", topic.lower()))
 
 
+def _video_advice(bag: Recording) -> str:
+    videos = [name for name, topic in bag.topics.items() if topic.type.endswith(VIDEO_TYPES)]
+    return f"; {videos[0]} is video, and {VIDEO_ADVICE}" if videos else ""
+
+
 def _first_messages(bag: Recording, *types: str) -> dict[str, Any]:
     topics = sorted(name for name, topic in bag.topics.items() if topic.type in types)
     firsts = {topic: bag.first(topic) for topic in topics}
@@ -78,7 +95,7 @@ def _is_depth(topic: str, first: Any) -> bool:
     if encoding_of(first) in DEPTH_ENCODINGS or "compressedDepth" in getattr(first, "format", ""):
         return True
     # Depth that lost its 16 bits still counts, so that the refusal can say what happened to it.
-    is_color = encoding_of(first).startswith(("rgb", "bgr", "yu", "uy", "bayer"))
+    is_color = encoding_of(first).startswith(("rgb", "bgr", "yu", "uy", "nv", "bayer"))
     return "depth" in words(topic) and not is_color and not words(topic) & {"rgb", "color"}
 
 
@@ -121,7 +138,8 @@ def _info_for(
     """image_transport's sibling topic, one of the drivers' variations, or the frame's only info."""
     base = _base(topic)
     parent = base.rpartition("/")[0]
-    places = [base, parent, f"{parent.removesuffix('/image')}/info"]
+    stream = parent.removesuffix("/image")  # in the RealSense SDK's recordings
+    places = [base, parent, f"{stream}/info", stream]
     if is_rectified(parent):
         places.append(parent.rpartition("/")[0])
     for place in places:

@@ -15,6 +15,8 @@ HISTORY_NANOSECONDS, MAX_SAMPLES = 10 * 10**9, 10_000
 MAX_GAP_NANOSECONDS = 10**9  # a longer silence is not interpolated across
 MAX_HOLD_NANOSECONDS = 20 * 10**6  # how far beyond its first or last sample a transform holds
 SMOOTH_FRAME = "odom"  # REP 105: frames above it may jump
+UPRIGHT_FRAMES = ("base_link", "base_footprint")  # REP 105: x forward, z up
+BODY_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # REP 103
 Sample = tuple[int, tuple[float, ...]]  # stamp; x, y, z and a quaternion
 
 
@@ -53,6 +55,27 @@ class TransformTree:
         if smooth:
             return smooth[0]
         return chain[-1] if any(name in self._moving for name in chain) else None
+
+    def optical_fault(self, frame: str) -> str:
+        """A warning if fixed transforms show that an image's `frame` has x forward, not z."""
+        for other in () if "optical" in frame else {*self._static, *self._parents.values()}:
+            is_upright = other.rpartition("/")[2] in UPRIGHT_FRAMES
+            if not (is_upright or "optical" in other):
+                continue
+            if (pose := self.lookup(frame, other, 0)) is None:
+                continue
+            if is_upright:  # y is level, and z, which should look at the scene, points up
+                is_body = abs(pose[1, 2]) < 0.1 and pose[2, 2] > 0.3
+            else:
+                is_near = np.linalg.norm(pose[:3, 3]) < 0.1
+                is_body = is_near and np.allclose(pose[:3, :3], BODY_FROM_OPTICAL, atol=0.05)
+            if is_body:
+                return (
+                    f"the images' frame '{frame}' is not an optical frame, going by its place to "
+                    f"'{other}', so poses are turned by 90 degrees in every other frame; have the "
+                    "camera stamp them with a frame that has z forward, x right and y down"
+                )
+        return ""
 
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray | None:
         """target_from_source at the stamp, or None."""
