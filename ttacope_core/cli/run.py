@@ -4,11 +4,13 @@ import argparse
 import itertools
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from ttacope_core.checks.tally import FaultTally
 from ttacope_core.cli import options
 from ttacope_core.cli.outputs import check_outputs, poses_output, replacing
 from ttacope_core.errors import InputError
@@ -69,6 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.video:
             draw = staged.enter_context(annotated_video(arguments.video, source.fps))
         steps, count, found, start = pipeline.status().steps, 0, 0, time.perf_counter()
+        faults, rejections = FaultTally(), Counter[str]()
         with progress(itertools.chain([first], frames), len(source)) as bar:
             for frame in bar:
                 objects = pipeline.process(frame)
@@ -76,11 +79,20 @@ def run(arguments: argparse.Namespace) -> None:
                 if arguments.video:
                     draw(frame, objects)
                 count, found = count + 1, found + len(objects)
+                faults.add(pipeline.status().input_fault)
+                rejections.update(() if found else pipeline.rejections)
         seconds, status = time.perf_counter() - start, pipeline.status()
+        if faults.is_mostly_faulty and not found:
+            raise InputError(f"no poses: {faults.lines()[0]}")
         if model:
             pipeline.save(model)
 
     options.tell(f"Note: {note}" for note in source.notes)
+    options.tell(f"Warning: {line}" for line in faults.lines())
+    if not found:
+        reasons = [f"{n} detections were {why}" for why, n in rejections.most_common(3)]
+        nothing = f"no {', '.join(config.filter.categories or pipeline.categories)} was detected"
+        options.tell([f"Note: no poses, as {'; '.join(reasons) or nothing}"])
     options.tell(f"Note: {text}" for text in (status.last_error, status.odometry_fault) if text)
     learning = f"{max(status.steps - steps, 0)} adaptation steps"
     learning += f", {status.rollbacks} rollbacks" if status.rollbacks else ""
