@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from ttacope_core import InputError
 from ttacope_core.checkpoint import CheckpointStore
@@ -173,6 +174,44 @@ def test_autosaves_resume_and_stay_bounded_beside_named_saves(pipeline, frames, 
             live.process(frames[run])
     assert len(list(folder.glob("autosave@*"))) == 3
     assert (folder / "autosave.safetensors").read_text() == "a user's"
+
+
+def test_an_autosave_holds_only_what_changed_and_loses_nothing(pipeline, frames, folder):
+    with pipeline({"autosave.directory": str(folder)}) as live:
+        live.process(frames[0])
+        live.save(folder / "whole")
+    (autosave,) = folder.glob("autosave@*")
+    copies = {name.partition(".")[0] for name in load_file(autosave) if ".encoder." in name}
+    assert copies == {"source"}  # the encoder does not learn
+    resumed = pipeline()
+    resumed.load(autosave)
+    resumed.save(folder / "again")
+    whole, again = (load_file(folder / name) for name in ("whole", "again"))
+    assert all(again[name].equal(tensor) for name, tensor in whole.items())
+
+
+def test_the_longest_learned_autosave_outlasts_later_ones_and_damage(pipeline, frames, folder):
+    def steps():
+        return [int(load_file(path)["steps"]) for path in sorted(folder.glob("autosave@*"))]
+
+    settings = {"autosave.directory": str(folder)}
+    with pipeline(settings) as live:
+        live.process(frames[0])
+        live.save(folder / "short")
+        for frame in frames[1:]:
+            if live.status().steps == 1:
+                live.process(frame)
+        longest = live.status().steps
+    with pipeline(settings) as live:
+        for number in (3, 4):
+            os.link(folder / "short", folder / f"autosave@{number:06d}.safetensors")
+        live.load(folder / "short")
+    assert steps() == [longest, 1, 1, 1] and longest > 1
+    *_, before, newest = sorted(folder.glob("autosave@*"))
+    os.truncate(newest, 10**6)
+    status = pipeline(settings | {"autosave.resume": True}).status()
+    assert status.steps == 1
+    assert f"started from {before.name}" in status.last_error and "damaged" in status.last_error
 
 
 def test_resuming_does_not_bring_back_a_model_that_was_reset(pipeline, frames, folder):

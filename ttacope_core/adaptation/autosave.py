@@ -2,6 +2,7 @@
 
 Each run writes one numbered file, so a restart does not replace what the run before it learned.
 A reset writes a numbered marker instead, and resuming follows the highest number.
+The newest models are kept, and the one with the most steps, however old it is.
 """
 
 import contextlib
@@ -10,6 +11,8 @@ import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
 
 from ttacope_core.adaptation.adapter import Adapter, Progress
 from ttacope_core.errors import InputError
@@ -43,10 +46,21 @@ class Autosave:
             ) from None
         remove_leftovers(self._directory, FILE_NAME)
 
-    def latest(self) -> Path | None:
-        """The model to resume from, unless it was reset."""
-        files = self._files()
-        return files[-1][1] if files and files[-1][1].suffix == MODEL else None
+    def resume(self, read: Callable[[Path], Adapter]) -> Adapter | None:
+        """The newest whole model since the last reset. `error` names a newer one that is not."""
+        adapter, faults = None, []
+        for _, path in reversed(self._files()):
+            if path.suffix == RESET:
+                break
+            try:
+                adapter = read(path)
+                break
+            except InputError as error:
+                faults.append(str(error))
+        if faults:
+            start = path.name if adapter else "the source weights"
+            self.error = f"started from {start}, as a newer autosave is unusable: {faults[0]}"
+        return adapter
 
     def start(self, adapter: Callable[[], Adapter], period: float) -> None:
         self._adapter, self._saved = adapter, adapter().progress
@@ -63,7 +77,7 @@ class Autosave:
             if progress is self._saved:
                 return
             try:
-                self._write(adapter.encode() if progress.steps else None)
+                self._write(adapter.encode(compact=True) if progress.steps else b"", progress.steps)
             except (OSError, RuntimeError) as error:
                 self.error = f"cannot autosave in {self._directory}: {error}"
                 raise InputError(self.error) from None
@@ -93,12 +107,26 @@ class Autosave:
         matches = ((FILE_NAME.fullmatch(path.name), path) for path in self._directory.iterdir())
         return sorted((int(match[1]), path) for match, path in matches if match)
 
-    def _write(self, model: bytes | None) -> None:
-        suffix = RESET if model is None else MODEL
-        if self._path is None or self._path.suffix != suffix:
+    def _write(self, model: bytes, steps: int) -> None:
+        suffix = MODEL if steps else RESET
+        # A model that was loaded meanwhile does not replace one that has learned for longer.
+        if self._path is None or self._path.suffix != suffix or steps < _steps_in(self._path):
             number = max((number for number, _ in self._files()), default=0) + 1
             self._path = self._directory / f"autosave@{number:06d}{suffix}"
-        write_atomically(self._path, model or b"")
-        for kind, kept in ((MODEL, KEPT_MODELS), (RESET, 1)):
-            for path in [path for _, path in self._files() if path.suffix == kind][:-kept]:
+        write_atomically(self._path, model)
+        paths = [path for _, path in reversed(self._files())]
+        markers = [path for path in paths if path.suffix == RESET]
+        models = {path: _steps_in(path) for path in paths if path.suffix == MODEL}
+        longest = max(models, key=models.__getitem__, default=None)
+        for path in [*markers[1:], *list(models)[KEPT_MODELS:]]:
+            if path != longest:
                 path.unlink()
+
+
+def _steps_in(path: Path) -> int:
+    """0 for a marker, or a damaged file."""
+    try:
+        with safe_open(path, "pt") as file:
+            return int(file.get_tensor("steps"))
+    except (SafetensorError, OSError, ValueError, OverflowError):
+        return 0
