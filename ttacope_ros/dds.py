@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+BEFORE_FAST_DDS_3 = ("humble", "iron", "jazzy")  # these know only the first; later ones warn of it
 PROFILES_IN_WORKING_DIRECTORY = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 
 
@@ -16,4 +17,5 @@ def profile_environment(profile: Path, environment: Mapping[str, str]) -> dict[s
         or environment.get("ROS_LOCALHOST_ONLY") == "1"
     ):
         return {}
-    return {PROFILE_VARIABLES[0]: str(profile)}
+    is_later = environment.get("ROS_DISTRO", "jazzy") not in BEFORE_FAST_DDS_3
+    return {PROFILE_VARIABLES[is_later]: str(profile)}

@@ -8,9 +8,11 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from tf2_msgs.msg import TFMessage
 from ttacope.msg import Instances
 
-from ttacope_core.sources.messages import is_rectified, stamp_of
+from ttacope_core.sources.bags.transforms import TransformTree
+from ttacope_core.sources.messages import frame_id_of, is_rectified, stamp_of
 from ttacope_core.sources.pairing import Pairing
 from ttacope_ros.health import Health
 from ttacope_ros.presets import TRANSPORTS, advice_for
@@ -25,6 +27,7 @@ TOPICS = {
 }
 INFOS = ("color_info", "depth_info")
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STATIC_TF = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +63,16 @@ class Intake:
         self._infos: dict[str, CameraInfo] = {}
         self._latched: set[str] = set()
         self._epoch = 0
+        self._fixed, self._frame_id = TransformTree(), ""
         self._held: tuple[Any, Any, Instances | None] | None = None  # for want of a camera_info
         self._restart_pairing()
 
         reliability = ReliabilityPolicy[config.reliability.upper()]
         qos = QoSProfile(depth=qos_profile_sensor_data.depth, reliability=reliability)
         self._subscriptions = [self._subscribe(name, qos) for name in (*INFOS, *self._streams)]
+        self._subscriptions.append(
+            node.create_subscription(TFMessage, "/tf_static", self._receive_static, STATIC_TF)
+        )
 
     def __str__(self) -> str:
         return ", ".join(self._topics[name] for name in (*self._streams, "color_info"))
@@ -86,6 +93,8 @@ class Intake:
                 self._latched.add(name)
                 self._subscriptions.append(self._subscribe(name, LATCHED))
 
+        if fault := self._fixed.optical_fault(self._frame_id):
+            self._health.warn(fault)
         silent = [name for name in self._streams if self._is_overdue(name)]
         if "color_info" not in self._infos and self._is_overdue("color_info"):
             silent.append("color_info")
@@ -109,6 +118,9 @@ class Intake:
         self._stamps: dict[str, int] = {}
         config = self._config
         self._pairing = Pairing(config.max_skew, config.instances, config.queue_size)
+
+    def _receive_static(self, message: TFMessage) -> None:
+        self._fixed.add(message, static=True)
 
     def _receive_info(self, name: str, info: CameraInfo) -> None:
         self._infos[name] = info
@@ -134,7 +146,7 @@ class Intake:
         self._health.measure("skew_ms", abs(stamp_of(color) - stamp_of(depth)) / 1e6)
         if self._held:
             self._health.count("refused")
-        self._held = color, depth, instances
+        self._held, self._frame_id = (color, depth, instances), frame_id_of(color)
         self._deliver()
 
     def _deliver(self) -> None:
@@ -165,7 +177,8 @@ class Intake:
         if not offers:
             for transport in TRANSPORTS:
                 if self._node.count_publishers(topic + transport):
-                    return f"only {topic}{transport} is published; launch with compressed:=true"
+                    cure = f"{name}:={topic}/zstd" if transport == "/zstd" else "compressed:=true"
+                    return f"only {topic}{transport} is published; launch with {cure}"
             advice = advice_for(topic) or "check the name with `ros2 topic list`"
             return f"it has no publisher; {advice}"
         if self._config.reliability == "reliable" and all(

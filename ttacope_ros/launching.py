@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_share_path
+from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -15,6 +15,8 @@ from ttacope_ros.dds import profile_environment
 
 Arguments = Mapping[str, str]
 TOPIC_ARGUMENTS = ("color", "depth", "color_info", "depth_info")
+# Seconds after Ctrl-C. With launch's own five, a busy machine could not end its step and autosave.
+STOP_TIMEOUTS = {"sigterm_timeout": "60", "sigkill_timeout": "30"}
 
 
 def argument(name: str, default: str | None, description: str) -> DeclareLaunchArgument:
@@ -61,15 +63,19 @@ def ttacope(arguments: Arguments, settings: Mapping[str, Any], **options: Any) -
     return _node("ttacope", "ttacope_node", arguments, parameters=parameters, **options)
 
 
-def rviz(arguments: Arguments, frame: str, *, use_sim_time: bool) -> list[Node]:
+def rviz(arguments: Arguments, frame: str, *, use_sim_time: bool) -> list[Any]:
     if not is_on(arguments["rviz"]):
         return []
+    if "rviz2" not in get_packages_with_prefixes():
+        return [
+            LogInfo(msg="RViz is not installed, so nothing is shown; install the rviz2 package")
+        ]
     options = ["-d", str(_config("ttacope.rviz")), "-f", frame.lstrip("/")]
     parameters = [{"use_sim_time": use_sim_time}]
     return [_node("rviz2", "rviz2", arguments, arguments=options, parameters=parameters)]
 
 
-def playback(arguments: Arguments, settings: Mapping[str, Any]) -> list[Node]:
+def playback(arguments: Arguments, settings: Mapping[str, Any]) -> list[Any]:
     """The player, the node and RViz. Unless RViz is open, all ends when the player does."""
     fixed_frame = settings["fixed_frame"]
     ours = {
@@ -79,6 +85,7 @@ def playback(arguments: Arguments, settings: Mapping[str, Any]) -> list[Node]:
         "input.reliability": "reliable",
         "input.silence_timeout": 60.0,  # a player can be slow to start
     }
+    viewer = rviz(arguments, fixed_frame or "replay", use_sim_time=True)
     return [
         ttacope(arguments, ours, on_exit=Shutdown()),
         _node(
@@ -86,9 +93,9 @@ def playback(arguments: Arguments, settings: Mapping[str, Any]) -> list[Node]:
             "ttacope_player",
             arguments,
             parameters=[_literal(settings)],
-            on_exit=None if is_on(arguments["rviz"]) else Shutdown(),
+            on_exit=None if any(isinstance(item, Node) for item in viewer) else Shutdown(),
         ),
-        *rviz(arguments, fixed_frame or "replay", use_sim_time=True),
+        *viewer,
     ]
 
 
@@ -99,6 +106,7 @@ def _node(package: str, executable: str, given: Arguments, /, **options: Any) ->
         namespace=given["namespace"] or None,
         output="screen",
         additional_env=profile_environment(_config("fastdds.xml"), os.environ),
+        **STOP_TIMEOUTS,
         **options,
     )
 

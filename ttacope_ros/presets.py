@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-TRANSPORTS = ("/compressed", "/compressedDepth")
+TRANSPORTS = ("/compressed", "/compressedDepth", "/zstd")
 
 
 @dataclass(frozen=True)
@@ -10,7 +10,7 @@ class Preset:
     color: str
     depth: str
     color_info: str
-    depth_info: str = ""  # only where the depth topic may be unaligned
+    depth_info: str = ""  # only where depth may be unaligned, or the driver needs a subscriber
     frame: str = ""  # an upright frame of the driver's, for RViz
     advice: str = ""
 
@@ -21,7 +21,14 @@ PRESETS = {
         "/camera/camera/aligned_depth_to_color/image_raw",
         "/camera/camera/color/camera_info",
         frame="camera_link",
-        advice="the RealSense driver needs align_depth.enable:=true",
+        advice="the RealSense driver needs align_depth.enable:=true; a D405 may need camera:=d405",
+    ),
+    "d405": Preset(
+        "/camera/camera/color/image_rect_raw",
+        "/camera/camera/aligned_depth_to_color/image_raw",
+        "/camera/camera/color/camera_info",
+        frame="camera_link",
+        advice="a driver that calls the D405's colour image_raw needs camera:=realsense",
     ),
     "orbbec": Preset(
         "/camera/color/image_raw",
@@ -57,6 +64,8 @@ PRESETS = {
         "/rgb/image_raw",
         "/depth_to_rgb/image_raw",
         "/rgb/camera_info",
+        # The driver makes depth only while the raw topic or this one has a subscriber.
+        "/depth_to_rgb/camera_info",
         frame="camera_base",
         advice="the Azure Kinect driver needs color_enabled:=true and depth_enabled:=true",
     ),
@@ -95,7 +104,7 @@ def remappings(
 
 
 def _raw(topic: str) -> str:
-    return topic.removesuffix(TRANSPORTS[0]).removesuffix(TRANSPORTS[1])
+    return topic.rpartition("/")[0] if topic.endswith(TRANSPORTS) else topic
 
 
 def _info_beside(image: str) -> str:

@@ -63,6 +63,30 @@ def test_a_bad_frame_is_refused_with_its_cause_and_the_next_is_used(node, frame,
     assert stamp not in map(stamp_of, node.answers)
 
 
+def test_depth_that_does_not_match_colour_is_named_and_gives_no_poses(node, frame):
+    assert not node.see(replace(frame, depth=frame.depth[::-1])).objects
+    assert node.complaint("upside down")["level"] != DiagnosticStatus.OK
+    assert node.see(frame).objects
+
+
+def test_float_depth_may_be_millimetres_along_the_rays(node, frame, expected):
+    color, depth, info = messages(frame, node.fresh_stamp())
+    rows, columns = np.indices(frame.depth.shape)
+    rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(frame.K).T
+    lengths = np.float32(frame.depth * np.linalg.norm(rays, axis=2) * 1000)
+    with node.having({"input.float_depth_unit": 0.001, "input.depth_along_rays": True}):
+        answer = node.ask(color, to_image(depth.header, lengths, "32FC1"), info)
+    assert_same_places(answer, expected, 2e-3)
+
+
+def test_an_image_frame_that_is_not_optical_is_named(node, frame):
+    body_from_optical = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
+    node.place("eye", body_from_optical, child="eye_optical")
+    node.ask(*messages(frame, node.fresh_stamp(), "eye"))
+    assert node.complaint("'eye' is not an optical frame")["level"] != DiagnosticStatus.OK
+    node.see(frame)
+
+
 def test_the_resolution_may_change_before_camera_info_does(node, frame, expected):
     node.see(frame)
     stamp = node.fresh_stamp()

@@ -79,6 +79,19 @@ def test_the_dds_profile_gives_way_to_the_users_own(theirs):
     assert profile_environment(Path("ours.xml"), theirs) == {}
 
 
+@pytest.mark.parametrize(
+    ("distribution", "prefix"),
+    [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")],
+)
+def test_the_dds_profile_is_in_the_variable_that_the_distribution_reads(distribution, prefix):
+    found = profile_environment(Path("ours.xml"), {"ROS_DISTRO": distribution})
+    assert list(found) == [f"{prefix}_DEFAULT_PROFILES_FILE"]
+
+
+def test_the_azure_kinect_has_the_subscriber_that_makes_it_send_compressed_depth():
+    assert "/depth_to_rgb/camera_info" in dict(remappings("azure_kinect", compressed=True)).values()
+
+
 def test_the_dds_profile_keeps_udp_on_every_interface():
     profile = ElementTree.parse(ROOT / "config/fastdds.xml")
     used = {name.text for name in profile.iterfind(".//{*}userTransports/{*}transport_id")}
