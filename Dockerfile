@@ -1,5 +1,5 @@
 # The ROS route of docs/install.md as an image. This file has not been built or run.
-#   docker build -t ttacope .
+#   docker build --build-arg UID="$(id -u)" -t ttacope .
 #   docker run --rm --network host --ipc host --gpus all ttacope
 ARG ROS_DISTRO=jazzy
 FROM ros:${ROS_DISTRO}
@@ -15,9 +15,14 @@ RUN apt-get update \
 
 COPY . src/ttacope
 RUN python3 -m venv --system-site-packages /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir "numpy<2" ./src/ttacope \
+    && /opt/venv/bin/pip install --no-cache-dir "numpy<2" "setuptools<80" ./src/ttacope \
     && source "/opt/ros/$ROS_DISTRO/setup.bash" \
     && colcon build --cmake-args -DBUILD_TESTING=OFF
+
+# A driver on the host cannot write to the shared memory of a node that runs as root.
+ARG UID=1000
+RUN useradd --create-home --non-unique --uid "$UID" ttacope
+USER ttacope
 
 ENV PATH=/opt/venv/bin:$PATH
 ENTRYPOINT ["/bin/bash", "-c", "source /ws/install/setup.bash && exec \"$@\"", "--"]
