@@ -5,7 +5,7 @@ import numpy as np
 from ttacope_core.checks import depth, readings
 from ttacope_core.checks.alignment import AlignmentCheck
 from ttacope_core.checks.trial import Trial
-from ttacope_core.estimation.estimator import Estimates, Estimator
+from ttacope_core.estimation.estimator import Estimator
 from ttacope_core.estimation.sightings import distinct_rows
 from ttacope_core.frame import Frame
 
@@ -25,8 +25,8 @@ class InputChecks:
         self._camera: tuple[object, ...] = ()
         self._median = 1.0
 
-    def passes(self, frame: Frame, estimator: Estimator, last: Estimates | None = None) -> bool:
-        """False if the frame's poses would be wrong. `last` is the last estimated frame's result.
+    def passes(self, frame: Frame, estimator: Estimator, has_poses: bool = False) -> bool:
+        """False if the frame's poses would be wrong. `has_poses` if any are being published.
 
         Empty depth is named but passes: it gives no wrong pose, and tracks outlast it.
         """
@@ -39,7 +39,7 @@ class InputChecks:
             return False
         self._alignment.update(frame)
         self.fault = self._alignment.fault or self._misreading(
-            frame, distances, estimator, bool(last and last.rows)
+            frame, distances, estimator, has_poses
         )
         return not self.fault
 
