@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -215,7 +216,9 @@ def test_flags_override_the_file(tmp_path):
 def test_the_nodes_parameter_file_gives_the_defaults_and_how_to_read_a_bag(tmp_path):
     assert settings(tmp_path, (ROOT / "config/ttacope.yaml").read_text())[0] == Config()
     text = "ttacope:\n  ros__parameters:\n    fixed_frame: odom\n    input: {depth_unit: 1e-4}"
-    assert settings(tmp_path, text)[1] == {"world_frame": "odom", "depth_unit": 1e-4}
+    assert settings(tmp_path, text)[1] == {"world_frame": "odom", "integer_depth_unit": 1e-4}
+    text = "/**:\n  ros__parameters:\n    input: {float_depth_unit: 1e-3, depth_along_rays: true}"
+    assert settings(tmp_path, text)[1] == {"float_depth_unit": 1e-3, "depth_along_rays": True}
 
 
 @pytest.mark.parametrize(
@@ -266,6 +269,27 @@ def test_inspect_says_what_a_bag_holds_and_what_to_change(ttacope, tmp_path):
     with recording(tmp_path) as bag:
         bag.send_frames([0], frame="ir")
     assert "align_depth.enable:=true" in ttacope("inspect", bag.path, fails=True)
+
+
+def test_a_run_that_finds_nothing_says_why(ttacope, capfd, desk):
+    write_folder("desk", [(desk, [])])
+    for setting, reason in [
+        ("filter.max_range=0.3", "beyond filter.max_range (0.3 m)"),
+        ("filter.min_range=2", "nearer than filter.min_range (2 m)"),
+    ]:
+        assert main(["run", "desk", "--no-adapt", "--set", setting]) == 0
+        assert reason in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["run", "inspect"])
+def test_faulty_input_fails_with_its_cause(ttacope, desk, command):
+    for name, depth, cause in [
+        ("empty", desk.depth * 0, "depth image is empty"),
+        ("small", desk.depth / 4, "unit of depth is wrong"),
+    ]:
+        write_folder(name, [(replace(desk, depth=depth), [])])
+        assert cause in ttacope(command, name, fails=True)
+    ttacope(command, "small", "--depth-unit", 0.004)
 
 
 def test_eval_draws_curves_and_compares_runs(ttacope):

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from ttacope_core.checks.tally import FaultTally
 from ttacope_core.cli import options
 from ttacope_core.cli.run import progress
 from ttacope_core.errors import InputError
 
 if TYPE_CHECKING:
     from ttacope_core.sources import Source
+    from ttacope_core.sources.bags.recording import Recording
 
 QUICK_FRAMES = 100
 LOW_COVERAGE = 0.2
@@ -29,12 +31,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ttacope_core.sources import is_bag
-
-    if arguments.input.exists() and is_bag(arguments.input):
-        _list_topics(arguments)
     try:
-        source = options.source_from(arguments, arguments.input)
+        source = _opened(arguments)
         _show("Input", f"{source.path} ({source.kind})")
         for heading, text in _facts(source, len(source) if arguments.all else QUICK_FRAMES):
             _show(heading, text)
@@ -49,14 +47,25 @@ def _show(heading: str, text: str) -> None:
     print(f"{heading + ':':14}{text}", flush=True)
 
 
-def _list_topics(arguments: argparse.Namespace) -> None:
+def _opened(arguments: argparse.Namespace) -> "Source":
+    from ttacope_core.sources import SourceOptions, is_bag
+
+    if not (arguments.input.exists() and is_bag(arguments.input)):
+        return options.source_from(arguments, arguments.input)
+    from ttacope_core.sources.bags.recording import Recording
+    from ttacope_core.sources.bags.source import BagSource
+
+    _list_topics(bag := Recording(arguments.input))
+    return BagSource(arguments.input, SourceOptions(**options.source_options(arguments)), bag)
+
+
+def _list_topics(bag: "Recording") -> None:
     """Shown first, since it is what the user needs when the topics cannot be chosen."""
     from ttacope_core.evaluation.tables import table
-    from ttacope_core.sources.bags.recording import CAMERA_INFO, TF, Recording
+    from ttacope_core.sources.bags.recording import CAMERA_INFO, TF
     from ttacope_core.sources.encodings import encoding_of
     from ttacope_core.sources.messages import frame_id_of
 
-    bag = Recording(arguments.input)
     rows: list[tuple[str, ...]] = [("Topic", "type", "messages", "encoding", "size", "frame")]
     for name, topic in sorted(bag.topics.items()):
         facts = ["", "", ""]
@@ -75,13 +84,20 @@ def _list_topics(arguments: argparse.Namespace) -> None:
 def _facts(source: "Source", limit: int) -> Iterator[tuple[str, str]]:
     import numpy as np
 
-    from ttacope_core.config import FilterConfig
+    from ttacope_core.checks.stage import InputChecks
+    from ttacope_core.config import Config, FilterConfig
+    from ttacope_core.estimation.estimator import Estimator
+    from ttacope_core.networks.pose import PoseNet
 
+    checks, faults = InputChecks(), FaultTally()
+    estimator = Estimator(Config(), PoseNet.load())
     sizes: Counter[str] = Counter()
     medians, coverage, placed = [], [], 0
     whole = limit >= len(source)
     with progress(source if whole else islice(source, limit), min(limit, len(source))) as frames:
         for frame in frames:
+            checks.passes(frame, estimator)
+            faults.add(checks.fault)
             (fx, _, cx), (_, fy, cy), _ = frame.K
             size = f"{frame.depth.shape[1]}x{frame.depth.shape[0]}"
             sizes[f"{size}, f = {fx:.1f}, {fy:.1f}, c = {cx:.1f}, {cy:.1f}"] += 1
@@ -91,7 +107,7 @@ def _facts(source: "Source", limit: int) -> Iterator[tuple[str, str]]:
             placed += frame.world_from_camera is not None
     count = sizes.total()
     if not medians:
-        raise InputError(f"the depth images of {count} frames hold no distances")
+        raise InputError(faults.lines()[0])
     rate = f"at {source.fps:.3g} Hz" if source.fps else "unrelated in time"
     yield "Frames", f"{count}, {rate}" if whole else f"{len(source)}, {rate}; {count} checked"
     yield from source.details().items()
@@ -102,6 +118,10 @@ def _facts(source: "Source", limit: int) -> Iterator[tuple[str, str]]:
     yield "Camera poses", f"{placed} of {count} frames" if placed else "none"
     yield "Labels", _labels(source, limit)
 
+    if faults.is_mostly_faulty:
+        raise InputError(faults.lines()[0])
+    for line in faults.lines():
+        source.note(line)
     usual = FilterConfig()
     if not usual.min_range <= median <= usual.max_range:
         source.note(

@@ -12,7 +12,7 @@ from ttacope_core.experiments import EXPERIMENTS
 if TYPE_CHECKING:
     from ttacope_core.sources import Source
 
-INPUT_HELP = "a frame folder, a NOCS or BOP data set, or a bag (MCAP, SQLite or ROS 1)"
+INPUT_HELP = "a frame folder, a NOCS, BOP or TUM data set, or a bag (MCAP, SQLite or ROS 1)"
 
 
 def path(text: str) -> Path:
@@ -95,11 +95,18 @@ def add_source(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="largest gap between paired colour and depth stamps; default: 0.04",
     )
-    bags.add_argument(
+    depth = parser.add_argument_group("depth in bags and frame folders")
+    depth.add_argument(
         "--depth-unit",
         type=number_between(1e-6, 1),
         metavar="METRES",
-        help="one step of 16-bit depth; default: 0.001",
+        help="one unit of depth; default: the input's, or 0.001 for integers and 1 for floats",
+    )
+    depth.add_argument(
+        "--depth-along-rays",
+        action="store_const",
+        const=True,
+        help="depth is the distance to the camera's centre, as some simulators give it, not z",
     )
 
 
@@ -110,11 +117,16 @@ def add_categories(group: Any) -> None:
 
 
 def source_from(arguments: argparse.Namespace, location: Path, **defaults: Any) -> "Source":
-    from ttacope_core.sources import SourceOptions, open_source
+    from ttacope_core.sources import open_source
+
+    return open_source(location, **defaults | source_options(arguments))
+
+
+def source_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    from ttacope_core.sources import SourceOptions
 
     given = {field.name: getattr(arguments, field.name, None) for field in fields(SourceOptions)}
-    chosen = defaults | {name: value for name, value in given.items() if value is not None}
-    return open_source(location, **chosen)
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def tell(lines: Iterable[str]) -> None:

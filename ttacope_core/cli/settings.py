@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
+from pydantic import TypeAdapter, ValidationError
 
 from ttacope_core.cli.options import tell
 from ttacope_core.config import Config, Settings
@@ -19,7 +20,9 @@ MAX_CONFIG_BYTES, MAX_NESTING, MAX_SETTINGS = 128 * 1024, 16, 10_000
 ROS_SECTION, NODE_NAME = "ros__parameters", "ttacope"
 # The node's parameters that also say how to read a bag, and the fields of SourceOptions they set.
 BAG_PARAMETERS = {
-    "input.depth_unit": "depth_unit",
+    "input.depth_unit": "integer_depth_unit",
+    "input.float_depth_unit": "float_depth_unit",
+    "input.depth_along_rays": "depth_along_rays",
     "input.max_skew": "max_skew",
     "fixed_frame": "world_frame",
 }
@@ -144,9 +147,13 @@ def _from_parameters(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, 
     merged = {name: value for node in for_all + ours for name, value in nodes[node].items()}
 
     for_bags = {}
+    readers: dict[str, Any] = {
+        "world_frame": lambda _, text: str(text),
+        "depth_along_rays": _switch,
+    }
     for name, option in BAG_PARAMETERS.items():
         if text := merged.pop(name, ""):
-            for_bags[option] = str(text) if option == "world_frame" else _fraction(name, text)
+            for_bags[option] = readers.get(option, _fraction)(name, text)
     if unused := sorted({name.partition(".")[0] for name in merged if not _is_setting(name)}):
         tell([f"Left to the node: {', '.join(unused)}"])
     return {name: value for name, value in merged.items() if _is_setting(name)}, for_bags
@@ -155,6 +162,13 @@ def _from_parameters(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, 
 def _is_setting(name: str) -> bool:
     """A near miss counts, so that it is reported as one rather than taken for the node's."""
     return bool(difflib.get_close_matches(name.partition(".")[0], Config.model_fields, 1, 0.8))
+
+
+def _switch(name: str, text: Any) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(text)
+    except ValidationError:
+        raise InputError(f"setting '{name}' must be true or false (got {text!r})") from None
 
 
 def _fraction(name: str, text: Any) -> float:
