@@ -30,6 +30,12 @@
     # Metres per step of 16-bit depth; REP 118 says 0.001.
     # input.depth_unit: 0.001
 
+    # Metres per unit of float depth; 0.001 for millimetres.
+    # input.float_depth_unit: 1.0
+
+    # Depth is the distance to the camera's centre, not z.
+    # input.depth_along_rays: false
+
     # Seconds without input or output that count as a fault.
     # input.silence_timeout: 5.0
 
@@ -101,6 +107,9 @@
 
     # auto and half compute in 16 bits where the hardware is faster at those; full computes in 32.
     # precision: auto
+
+    # Name faulty depth or intrinsics, and give no poses from them.
+    # check_input: true
 
     # Pose network file; empty for the shipped one.
     # weights.pose: ''

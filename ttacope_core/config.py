@@ -256,6 +256,9 @@ class Config(Settings):
         description="auto and half compute in 16 bits where the hardware is faster at those; full "
         "computes in 32.",
     )
+    check_input: bool = Field(
+        default=True, description="Name faulty depth or intrinsics, and give no poses from them."
+    )
     weights: WeightsConfig = WeightsConfig()
     segmenter: SegmenterConfig = SegmenterConfig()
     filter: FilterConfig = FilterConfig()

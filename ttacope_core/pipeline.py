@@ -15,6 +15,8 @@ from typing_extensions import Self
 from ttacope_core.adaptation.adapter import Adapter
 from ttacope_core.adaptation.autosave import Autosave
 from ttacope_core.adaptation.worker import Worker
+from ttacope_core.checks.rejections import rejections
+from ttacope_core.checks.stage import InputChecks
 from ttacope_core.config import Config, is_start_only
 from ttacope_core.errors import InputError
 from ttacope_core.estimation.estimator import Estimates, Estimator
@@ -42,6 +44,7 @@ class Status:
     rollbacks: int  # since the last reset or load
     last_rollback: str  # the guard's reason; empty if there was none
     odometry_fault: str  # how the camera's poses disagree with its depth; empty if they do not
+    input_fault: str  # what is wrong with the last frame, and the cure; empty if nothing is
     last_error: str  # why adaptation or autosaving is failing; empty while all is well
 
 
@@ -63,6 +66,7 @@ class Pipeline:
             Schedule(background),
             Worker(background),
         )
+        self._checks = InputChecks()
         self._autosave: Autosave | None = None
         self._recovery: Recovery | None = None
         self._estimates: Estimates | None = None
@@ -75,8 +79,9 @@ class Pipeline:
             if settings.directory:
                 self._autosave = Autosave(settings.directory)
                 on_failure.callback(self._autosave.close)
-                if settings.resume and (path := self._autosave.latest()):
-                    self._install(Adapter.read(path, self._config, self._estimator.device))
+                read = partial(Adapter.read, config=self._config, device=self._estimator.device)
+                if settings.resume and (adapter := self._autosave.resume(read)):
+                    self._install(adapter)
                 self._autosave.start(lambda: self._adapter, settings.period)
             self._recovery = self._recovery_for(self._config)
             self._sync_weights()
@@ -95,12 +100,20 @@ class Pipeline:
         """The last frame's own estimates, before tracking. Carried objects have none."""
         return self._estimates.objects if self._estimates else []
 
+    @property
+    def rejections(self) -> list[str]:
+        """Why each clear detection of the last estimated frame was left out."""
+        return list(rejections(self._estimates, self._config.filter)) if self._estimates else []
+
     def process(self, frame: Frame) -> list[ObjectPose]:
         """The objects seen in this frame, followed by any that are known to be there unseen."""
         with self._locked():
             config, tracker, schedule = self._config, self._tracker, self._schedule
             started = time.monotonic()
             self._sync_weights()
+            has_tracks = bool(tracker.tracks["id"].any())
+            if config.check_input and not self._checks.passes(frame, self._estimator, has_tracks):
+                return self._withhold()
             step = schedule.follow(frame, self._keyframe_period(frame))
             forecast = tracker.predict(frame, config, step)
             plan = schedule.plan(forecast)
@@ -183,6 +196,7 @@ class Pipeline:
             frames=self._frames,
             tracks=int(np.count_nonzero(self._tracker.tracks["id"])),
             odometry_fault=self._tracker.odometry.fault,
+            input_fault=self._checks.fault if self._config.check_input else "",
             last_error="; ".join(filter(None, errors)),
             **asdict(self._adapter.progress),
         )
@@ -228,6 +242,12 @@ class Pipeline:
                 yield
         finally:
             self._lock.release()
+
+    def _withhold(self) -> list[ObjectPose]:
+        """For a faulty frame. Tracks are left to expire as if the camera had paused."""
+        self._frames, self._estimates = self._frames + 1, None
+        self._schedule.reset()
+        return []
 
     def _keyframe_period(self, frame: Frame) -> float:
         """0 where all is estimated: on a GPU, with given masks, or if the frame stands alone."""
@@ -275,6 +295,7 @@ class Pipeline:
     def _reset_stages(self) -> None:
         """Clears all that earlier frames have left, but for what was learned."""
         self._estimates = None
+        self._checks.reset()
         self._tracker.reset()
         self._schedule.reset()
         if self._recovery:

@@ -60,6 +60,8 @@ class Processor:
         started = time.monotonic()
         objects = self._pipeline.process(frame)
         self._health.measure("pipeline_ms", (time.monotonic() - started) * 1e3)
+        if fault := self._pipeline.status().input_fault:
+            self._health.warn(fault)
         self._observe(self._outputs.publish(frame, objects, target_from_camera, config))
 
     def _decode(self, capture: Capture, config: NodeConfig) -> Frame:
@@ -79,6 +81,8 @@ class Processor:
             depth_rectified=capture.depth_rectified,
             instances=capture.instances and instances_from_message(capture.instances),
             depth_unit=config.input.depth_unit,
+            float_depth_unit=config.input.float_depth_unit,
+            depth_along_rays=config.input.depth_along_rays,
         )
 
     def _placed(self, frame: Frame, stamp: int, config: NodeConfig) -> Frame:

@@ -34,6 +34,12 @@ class InputConfig(Settings):
     depth_unit: float = Field(
         0.001, gt=0, le=1, description="Metres per step of 16-bit depth; REP 118 says 0.001."
     )
+    float_depth_unit: float = Field(
+        1.0, gt=0, le=1, description="Metres per unit of float depth; 0.001 for millimetres."
+    )
+    depth_along_rays: bool = Field(
+        False, description="Depth is the distance to the camera's centre, not z."
+    )
     silence_timeout: float = Field(
         5.0, ge=0.5, le=3600, description="Seconds without input or output that count as a fault."
     )

@@ -14,6 +14,7 @@ from scipy.special import expit
 from torch import Tensor
 from typing_extensions import Self
 
+from ttacope_core.adaptation import compaction
 from ttacope_core.adaptation.duplicate_views import DuplicateViewFilter
 from ttacope_core.adaptation.guard import Guard, compare
 from ttacope_core.adaptation.learner import Learner
@@ -85,6 +86,7 @@ class Adapter:
     @classmethod
     def read(cls, path: Path, config: Config, device: torch.device) -> Self:
         saved, details = tensor_file.read(path, KIND)
+        saved = compaction.restored(saved, details.get("unchanged"))
         source = {k.removeprefix("source."): v for k, v in saved.items() if k.startswith("source.")}
         network = PoseNet.restore(details.get("spec"), source, path)
         adapter = cls(network.using(config.weights.sparse_backend), config, device)
@@ -98,11 +100,12 @@ class Adapter:
         adapter._count_steps()
         return adapter
 
-    def encode(self) -> bytes:
+    def encode(self, compact: bool = False) -> bytes:
         """The checkpoint, as it is between two steps. It holds no remembered views."""
         with self._locked():
             tensors = {name: t.to("cpu", copy=True) for name, t in self._tensors().items()}
-        return tensor_file.encode(KIND, tensors, {"spec": self.spec.model_dump()})
+        kept, same = compaction.compacted(tensors) if compact else (tensors, [])
+        return tensor_file.encode(KIND, kept, {"spec": self.spec.model_dump(), "unchanged": same})
 
     def _tensors(self) -> dict[str, Tensor]:
         own = {"guard": self._guard.window, "repeats": self._duplicates.thumbnails}
