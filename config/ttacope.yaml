@@ -216,6 +216,9 @@
     # Largest share of the time spent learning in the background.
     # adaptation.max_duty: 0.25
 
+    # Steps for which the shipped networks are tuned to an unfamiliar depth camera, on rendered scenes with its faults; 0 for none.
+    # adaptation.tuning_steps: 120
+
     # Go back to the source weights if adapting did harm.
     # adaptation.guard.enabled: true
 

@@ -234,6 +234,13 @@ class AdaptationConfig(Settings):
         le=1,
         description="Largest share of the time spent learning in the background.",
     )
+    tuning_steps: int = Field(
+        default=120,
+        ge=0,
+        le=10000,
+        description="Steps for which the shipped networks are tuned to an unfamiliar depth camera, "
+        "on rendered scenes with its faults; 0 for none.",
+    )
     guard: GuardConfig = GuardConfig()
 
 

@@ -12,8 +12,10 @@ import numpy as np
 import torch
 from typing_extensions import Self
 
-from ttacope_core.adaptation.adapter import Adapter
+from ttacope_core.adaptation.adapter import ACTIVE, Adapter
 from ttacope_core.adaptation.autosave import Autosave
+from ttacope_core.adaptation.methods import METHODS
+from ttacope_core.adaptation.sensor.tuner import SensorTuner
 from ttacope_core.adaptation.worker import Worker
 from ttacope_core.checks.rejections import rejections
 from ttacope_core.checks.stage import InputChecks
@@ -37,6 +39,7 @@ class Status:
     device: str
     adapting: bool  # switched on, and not failing
     learning: str  # "active", "off", "failing", or "idle: " and the reason
+    depth_camera: str  # its faults as measured, and what tuning to them gained
     frames: int
     tracks: int
     steps: int  # behind the present weights; 0 for the source's
@@ -46,6 +49,12 @@ class Status:
     odometry_fault: str  # how the camera's poses disagree with its depth; empty if they do not
     input_fault: str  # what is wrong with the last frame, and the cure; empty if nothing is
     last_error: str  # why adaptation or autosaving is failing; empty while all is well
+
+
+def _is_shipped(config: Config) -> bool:
+    """Whether rendered scenes can tune this model. They might undo what a user trained it on."""
+    is_own = config.weights.pose or config.weights.segmenter or config.segmenter.kind != "rgbd"
+    return not is_own and METHODS[config.adaptation.method].is_anchored
 
 
 class Pipeline:
@@ -66,6 +75,7 @@ class Pipeline:
             Schedule(background),
             Worker(background),
         )
+        self._tuner, self._may_tune = SensorTuner(background), _is_shipped(self._config)
         self._checks = InputChecks()
         self._autosave: Autosave | None = None
         self._recovery: Recovery | None = None
@@ -109,11 +119,12 @@ class Pipeline:
         """The objects seen in this frame, followed by any that are known to be there unseen."""
         with self._locked():
             config, tracker, schedule = self._config, self._tracker, self._schedule
-            started = time.monotonic()
             self._sync_weights()
             has_tracks = bool(tracker.tracks["id"].any())
             if config.check_input and not self._checks.passes(frame, self._estimator, has_tracks):
                 return self._withhold()
+            self._tune(frame)
+            started = time.monotonic()
             step = schedule.follow(frame, self._keyframe_period(frame))
             forecast = tracker.predict(frame, config, step)
             plan = schedule.plan(forecast)
@@ -176,6 +187,8 @@ class Pipeline:
             self._schedule.reset()
             self._estimator.configure(config)
             self._config, self._recovery = config, recovery
+            if self._tuner.is_training and not config.adaptation.enabled:
+                self._tuner.reset()
 
     def forget_tracks(self) -> None:
         """Ends all tracks, the remembered ones too."""
@@ -185,14 +198,13 @@ class Pipeline:
     def status(self) -> Status:
         """Never waits for a frame or a step."""
         enabled = self._config.adaptation.enabled and not self._closed
-        errors = [self._worker.error] if enabled else []
+        errors = [self._worker.error, self._tuner.error] if enabled else []
         errors += [self._autosave.error] if self._autosave else []
         return Status(
             device=str(self._estimator.device),
             adapting=enabled and not self._worker.error,
-            learning=("failing" if self._worker.error else self._adapter.activity)
-            if enabled
-            else "off",
+            learning=self._activity() if enabled else "off",
+            depth_camera=tuning.report if (tuning := self._adapter.tuning) else self._tuner.report,
             frames=self._frames,
             tracks=int(np.count_nonzero(self._tracker.tracks["id"])),
             odometry_fault=self._tracker.odometry.fault,
@@ -206,6 +218,7 @@ class Pipeline:
         with self._fairness_lock, self._lock:
             self._closed = True
             self._schedule.keyframes.close()
+            self._tuner.close()
             self._worker.close()
             if self._autosave:
                 self._autosave.close()
@@ -215,6 +228,11 @@ class Pipeline:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _activity(self) -> str:
+        if self._worker.error:
+            return "failing"
+        return ACTIVE if self._tuner.is_training else self._adapter.activity
 
     def _check(self, config: Config) -> None:
         if self._background and config.adaptation.update_first:
@@ -310,6 +328,16 @@ class Pipeline:
         ):
             self._worker.start(work, self._config.adaptation.max_duty)
 
+    def _tune(self, frame: Frame) -> None:
+        """Goes on from the networks that were tuned to this depth camera, once they have won."""
+        settings = self._config.adaptation
+        if self._may_tune and settings.enabled and settings.tuning_steps:
+            tuning = self._tuner.advance(frame, settings.tuning_steps)
+            if tuning and tuning.pose:
+                self._install(Adapter(tuning.pose, self._config, self._estimator.device, tuning))
+                if self._autosave:
+                    self._autosave.save_soon()
+
     def _sync_weights(self) -> None:
         if self._schedule.keyframes.is_busy:
             return
@@ -334,12 +362,15 @@ class Pipeline:
         """Switches models. The result of a step that is still running is discarded."""
         estimator = self._estimator
         self._schedule.reset()
-        if adapter.spec != estimator.spec:
-            estimator = Estimator(self._config, adapter.source)
+        if adapter.spec != estimator.spec or adapter.segmenter is not self._adapter.segmenter:
+            estimator = Estimator(self._config, adapter.source, adapter.segmenter)
+        if adapter.spec != self._estimator.spec:
             self._reset_stages()
         adapter.sync_weights(estimator, wait=True)
         self._estimator, self._adapter = estimator, adapter
         self._tracker.restart()
+        self._tuner.reset()
+        self._may_tune = _is_shipped(self._config) and adapter.starts_from(self._source)
         self._worker.error = ""
         if self._recovery:
             self._recovery.reset()

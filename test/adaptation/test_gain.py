@@ -38,7 +38,11 @@ def test_views_fused_by_camera_motion_teach_the_network(pipeline, clip, tmp_path
     stream = [rippled(frame) for frame, _ in clip]
     alone = [replace(frame, stamp=None) for frame in stream]
     exact = {"precision": "full"}  # so that the result does not depend on the kind of CPU
-    fixed, adapting = pipeline(exact | {"adaptation.enabled": False}), pipeline(exact)
+    alone_from_views = {"adaptation.tuning_steps": 0}
+    fixed, adapting = (
+        pipeline(exact | {"adaptation.enabled": False}),
+        pipeline(exact | alone_from_views),
+    )
     for frame in stream * 2:
         adapting.process(frame)
     assert adapting.status().rollbacks == 0

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from pydantic import BaseModel, Field, ValidationError
 from scipy.special import expit
 from torch import Tensor
 from typing_extensions import Self
@@ -20,6 +21,7 @@ from ttacope_core.adaptation.guard import Guard, compare
 from ttacope_core.adaptation.learner import Learner
 from ttacope_core.adaptation.objectives import AdaptationBatch
 from ttacope_core.adaptation.replay_buffer import BufferedView, ReplayBuffer, fused_batch_from
+from ttacope_core.adaptation.sensor.tuner import Tuning
 from ttacope_core.compute.graphs import CudaGraphFunction
 from ttacope_core.compute.streams import SideStream
 from ttacope_core.config import Config
@@ -30,6 +32,8 @@ from ttacope_core.geometry.crops import Crops
 from ttacope_core.io import tensor_file
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.networks.pose import PoseNet
+from ttacope_core.networks.spec import NetworkSpec
+from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.tracking.fusion import View
 
 KIND = "checkpoint"
@@ -55,6 +59,18 @@ class Progress:
     last_rollback: str = ""
 
 
+class _Tuned(BaseModel):
+    """What a checkpoint says of its tuning to a depth camera."""
+
+    report: str = Field(max_length=1000)
+    steps: int = Field(ge=1)
+    spec: NetworkSpec  # the segmenter's
+
+
+def _part(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
+
+
 def _certain(estimates: Estimates) -> list[int]:
     """Places in `estimates.rows`. Learning a false detection would make it score higher."""
     found = estimates.sightings[estimates.rows]
@@ -68,9 +84,12 @@ class Adapter:
     `plan`, `remember` and `sync_weights` are for the frame's thread; a plan may run on another.
     """
 
-    def __init__(self, source: NocsNet, config: Config, device: torch.device) -> None:
-        self.spec = source.spec
-        self.progress, self.activity = Progress(), NO_NEW_VIEWS
+    def __init__(
+        self, source: NocsNet, config: Config, device: torch.device, tuning: Tuning | None = None
+    ) -> None:
+        """With a `tuning`, `source` is its pose network: what is kept to, and rolled back to."""
+        self.spec, self.tuning = source.spec, tuning
+        self.progress, self.activity = Progress(tuning.steps if tuning else 0), NO_NEW_VIEWS
         self.synced: Progress | None = None
         self._learner = Learner(source, config, device)
         self._buffer, self._duplicates, self._guard = ReplayBuffer(), DuplicateViewFilter(), Guard()
@@ -87,9 +106,15 @@ class Adapter:
     def read(cls, path: Path, config: Config, device: torch.device) -> Self:
         saved, details = tensor_file.read(path, KIND)
         saved = compaction.restored(saved, details.get("unchanged"))
-        source = {k.removeprefix("source."): v for k, v in saved.items() if k.startswith("source.")}
-        network = PoseNet.restore(details.get("spec"), source, path)
-        adapter = cls(network.using(config.weights.sparse_backend), config, device)
+        network, tuning = PoseNet.restore(details.get("spec"), _part(saved, "source."), path), None
+        if "tuning" in details:
+            try:
+                tuned = _Tuned.model_validate(details["tuning"])
+            except ValidationError:
+                raise InputError(f"{path} is damaged: its 'tuning' cannot be read") from None
+            segmenter = MaskRcnn.restore(tuned.spec, _part(saved, "segmenter."), path)
+            tuning = Tuning(tuned.report, tuned.steps, network, segmenter)
+        adapter = cls(network.using(config.weights.sparse_backend), config, device, tuning)
         for name, tensor in adapter._tensors().items():
             if name not in saved or saved[name].shape != tensor.shape:
                 raise InputError(f"{path} is not a whole {KIND}: it has no fitting '{name}'")
@@ -104,8 +129,15 @@ class Adapter:
         """The checkpoint, as it is between two steps. It holds no remembered views."""
         with self._locked():
             tensors = {name: t.to("cpu", copy=True) for name, t in self._tensors().items()}
-        kept, same = compaction.compacted(tensors) if compact else (tensors, [])
-        return tensor_file.encode(KIND, kept, {"spec": self.spec.model_dump(), "unchanged": same})
+        details: dict[str, Any] = {"spec": self.spec.model_dump()}
+        if compact:
+            tensors, unchanged = compaction.compacted(tensors)
+            details |= {"format_version": 2, "unchanged": unchanged}
+        if (tuning := self.tuning) and tuning.segmenter:
+            tensors |= tuning.segmenter.state_dict(prefix="segmenter.")
+            tuned = _Tuned(report=tuning.report, steps=tuning.steps, spec=tuning.segmenter.spec)
+            details |= {"format_version": 2, "tuning": tuned.model_dump()}
+        return tensor_file.encode(KIND, tensors, details)
 
     def _tensors(self) -> dict[str, Tensor]:
         own = {"guard": self._guard.window, "repeats": self._duplicates.thumbnails}
@@ -115,6 +147,20 @@ class Adapter:
     def source(self) -> NocsNet:
         return self._learner.source
 
+    @property
+    def segmenter(self) -> MaskRcnn | None:
+        """None for the configured one."""
+        return self.tuning.segmenter if self.tuning else None
+
+    @property
+    def _has_learned(self) -> bool:
+        """Whether student and teacher have left the source."""
+        return self.progress.steps > (self.tuning.steps if self.tuning else 0)
+
+    def starts_from(self, network: NocsNet) -> bool:
+        own, other = self.source.state_dict(), network.state_dict()
+        return self.spec == network.spec and all(x.cpu().equal(other[k]) for k, x in own.items())
+
     def sync_weights(self, estimator: Estimator, wait: bool) -> bool:
         """Gives the estimator the newest finished weights. True if they were rolled back."""
         if self.synced is self.progress or not self._lock.acquire(blocking=wait):
@@ -123,7 +169,7 @@ class Adapter:
             earlier, self.synced = self.synced, self.progress
             learner, settings = self._learner, self._learner.config.adaptation
             use = partial(estimator.use_weights, same_encoder=learner.holds_encoder)
-            if not self.progress.steps:
+            if not self._has_learned:
                 use(learner.teacher, None)
             elif learner.method.has_ensemble and settings.ensemble_for != "labels":
                 use(learner.teacher, learner.student)
@@ -154,7 +200,7 @@ class Adapter:
             self._waited[0] = frames
             return None
         check_crops = None
-        if self._learner.method.is_anchored and settings.guard.enabled and self.progress.steps:
+        if self._learner.method.is_anchored and settings.guard.enabled and self._has_learned:
             # Not only the reported objects: a ruined model reports none.
             check_crops = estimates.candidates if turns >= settings.guard.interval else None
         self._waited[0], self._waited[1] = 0, turns if check_crops is None else 0
@@ -221,6 +267,7 @@ class Adapter:
         if rollback:
             progress = replace(progress, rollbacks=progress.rollbacks + 1, last_rollback=rollback)
         steps, rejected = int(self._learner.steps), int(self._learner.rejected)
+        steps += self.tuning.steps if self.tuning else 0
         self.progress = replace(progress, steps=steps, rejected_steps=rejected)
 
     @contextmanager

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ttacope_core.cli import demo, evaluate, inspect, run, synth, tables, train
+from ttacope_core.cli import check, demo, evaluate, inspect, run, synth, tables, train
 from ttacope_core.cli.version import version
 from ttacope_core.compute.process import tune_process
 from ttacope_core.errors import InputError
 
-COMMANDS = (demo, run, inspect, evaluate, tables, synth, train)
+COMMANDS = (demo, run, inspect, evaluate, check, tables, synth, train)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,11 +4,14 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ttacope_core.checkpoint import SUFFIX
 from ttacope_core.checks.tally import FaultTally
 from ttacope_core.cli import options
 from ttacope_core.cli.run import progress
+from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +23,7 @@ LOW_COVERAGE = 0.2
 
 
 def add_parser(subparsers: Any) -> None:
-    summary = "say what an input holds, whether it is usable, and what to change"
+    summary = "say what an input or a checkpoint holds, whether it is usable, and what to change"
     parser = subparsers.add_parser("inspect", help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument("input", type=options.path, metavar="INPUT", help=options.INPUT_HELP)
     parser.add_argument(
@@ -32,6 +35,8 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     try:
+        if arguments.input.suffix == SUFFIX:
+            return _describe_checkpoint(arguments.input)
         source = _opened(arguments)
         _show("Input", f"{source.path} ({source.kind})")
         for heading, text in _facts(source, len(source) if arguments.all else QUICK_FRAMES):
@@ -40,6 +45,19 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"not usable: {error}") from None
     for note in source.notes:
         _show("Note", note)
+    _show("Usable", "yes")
+
+
+def _describe_checkpoint(path: Path) -> None:
+    import torch
+
+    from ttacope_core.adaptation.adapter import Adapter
+
+    adapter = Adapter.read(path, Config(device="cpu"), torch.device("cpu"))
+    _show("Checkpoint", f"{path} ({adapter.spec.architecture} network)")
+    _show("Categories", ", ".join(adapter.spec.names))
+    _show("Steps", f"{adapter.progress.steps}, and {adapter.progress.rejected_steps} rejected")
+    _show("Depth camera", adapter.tuning.report if adapter.tuning else "not tuned to one")
     _show("Usable", "yes")
 
 

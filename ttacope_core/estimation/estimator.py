@@ -34,6 +34,7 @@ from ttacope_core.geometry.rows import is_among, joined
 from ttacope_core.networks.nocs import NocsNet
 from ttacope_core.objects import ObjectPose
 from ttacope_core.segmentation.focus import Focus
+from ttacope_core.segmentation.mask_rcnn import MaskRcnn
 from ttacope_core.segmentation.segmenter import MAX_CANDIDATES, Candidates, Segmenter
 
 MIN_LEAN, MAX_ROLL = 0.4, np.radians(45)  # of an axis across the view; against the scene's up
@@ -93,11 +94,12 @@ class Estimator:
     On a CPU several threads may estimate at once, while nothing changes its weights.
     """
 
-    def __init__(self, config: Config, source: NocsNet) -> None:
+    def __init__(self, config: Config, source: NocsNet, segmenter: MaskRcnn | None = None) -> None:
+        """`segmenter` stands in for the configured weights."""
         self.device = pick_device(config.device)
         self.spec = source.spec
         self.configure(config)
-        self._segmenter = Segmenter(config, self.spec.names, self.device)
+        self._segmenter = Segmenter(config, self.spec.names, self.device, segmenter)
         self._teacher, self._student = (
             InferenceCopy(source, self.device, config.precision) for _ in range(2)
         )

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from ttacope_core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that is read. Only tuned checkpoints and autosaves need more than 1
 MAX_FILE_BYTES = 2**30
 
 
 def encode(kind: str, tensors: Mapping[str, Tensor], details: Mapping[str, Any]) -> bytes:
-    header = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **details})
+    header = json.dumps({"kind": kind, "format_version": 1, **details})
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     return save(plain, {"ttacope": header})
 

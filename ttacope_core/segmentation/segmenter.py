@@ -68,13 +68,17 @@ class Candidates(Batch):
 class Segmenter:
     """Finds the masks and categories of the objects in a frame."""
 
-    def __init__(self, config: Config, names: tuple[str, ...], device: torch.device) -> None:
+    def __init__(
+        self, config: Config, names: tuple[str, ...], device: torch.device, network: MaskRcnn | None
+    ) -> None:
         self._names, self._device = names, device
         weights, self._stock = config.weights.segmenter, None
         if config.segmenter.kind == "torchvision":
             self._stock = StockMaskRcnn(weights, config.segmenter.classes, names, device)
             return
-        self._network = InferenceCopy(MaskRcnn.load(weights), device, config.precision).network
+        self._network = InferenceCopy(
+            network or MaskRcnn.load(weights), device, config.precision
+        ).network
         same = [[float(own == name) for name in names] for own in self._network.spec.names]
         self._renaming = torch.tensor(same, device=device)
         self._find = CudaGraphFunction(self._find_in, device, True, urgent=True)

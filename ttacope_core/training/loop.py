@@ -4,9 +4,8 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from threading import Event
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
@@ -19,33 +18,9 @@ from ttacope_core.training.objective import Objective
 from ttacope_core.training.ranks import Ranks
 from ttacope_core.training.run_files import Progress, RunFiles
 from ttacope_core.training.start import PER_CATEGORY
+from ttacope_core.training.steps import Budget, take_step
 
-WARM_UP_STEPS, DECAY_SHARE = 60, 0.6
 LOG_SECONDS, SAVE_SECONDS = 10.0, 120.0
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Of the whole run, over all its resumptions; whichever ends first."""
-
-    seconds: float
-    steps: float
-    learning_rate: float
-
-    BETAS: ClassVar[tuple[float, float]] = (0.9, 0.98)
-    WEIGHT_DECAY: ClassVar[float] = 0.03
-    MAX_GRADIENT: ClassVar[float] = 1.5
-    CATEGORY_GAIN: ClassVar[float] = 5.0  # on the rate of the layers that a new category starts in
-
-    def spent(self, progress: Progress) -> float:
-        return max(progress.seconds / self.seconds, progress.steps / self.steps)
-
-    def rate(self, progress: Progress) -> float:
-        warm_up = (progress.steps + 1) / min(WARM_UP_STEPS, self.steps / 10)
-        return self.learning_rate * min(warm_up, 1, (1 - self.spent(progress)) / DECAY_SHARE)
-
-    def optimizer(self, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(groups, betas=self.BETAS, fused=True)
 
 
 def train(
@@ -101,7 +76,7 @@ def train(
             batch = next(batches)
             for group in optimizer.param_groups:
                 group["lr"] = budget.rate(progress) * group["gain"]
-            losses = _step(model, optimizer, batch, budget.MAX_GRADIENT)
+            losses = take_step(model, optimizer, batch, budget.MAX_GRADIENT)
 
             # The first step compiles kernels, which is not charged to the budget.
             now = time.monotonic()
@@ -123,19 +98,6 @@ def train(
             _save(objective, optimizer, files, progress)
     if budget.spent(progress) < 1:
         raise KeyboardInterrupt
-
-
-def _step(
-    model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: Batch, max_gradient: float
-) -> dict[str, torch.Tensor]:
-    losses: dict[str, torch.Tensor] = model(batch)
-    optimizer.zero_grad()
-    torch.stack(list(losses.values())).sum().backward()
-    norm = torch.nn.utils.clip_grad_norm_(model.parameters(), max_gradient)
-    # Fused optimisers skip the step where this is set, without the host having to look.
-    optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
-    optimizer.step()
-    return losses
 
 
 def _save(

@@ -2,8 +2,8 @@
 
 from math import inf
 
-from ttacope_core.training.loop import Budget
 from ttacope_core.training.run_files import Progress
+from ttacope_core.training.steps import Budget
 
 BATCH, LEARNING_RATE = 32, 1e-4
 STEPS = 50 * 275_000 // BATCH  # 50 epochs, each of one example per CAMERA training image

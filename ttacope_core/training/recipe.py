@@ -23,7 +23,7 @@ from ttacope_core.synthesis.renderer import Renderer
 from ttacope_core.synthesis.rng import Rng
 from ttacope_core.synthesis.shapes.catalogue import Kind, spec_of
 from ttacope_core.training import paper
-from ttacope_core.training.loop import Budget, train
+from ttacope_core.training.loop import train
 from ttacope_core.training.objective import Objective
 from ttacope_core.training.pose_loss import CONSISTENCY_WEIGHT, PoseObjective
 from ttacope_core.training.ranks import Ranks
@@ -31,6 +31,7 @@ from ttacope_core.training.recorded import Recorded, new_categories, open_labell
 from ttacope_core.training.run_files import Progress, RunFiles
 from ttacope_core.training.segmenter_loss import SegmenterObjective
 from ttacope_core.training.start import hold_low_layers, starting_network
+from ttacope_core.training.steps import Budget
 from ttacope_core.training.synthetic import Synthetic
 
 # Defaults for (pose, segmenter) and for the size of the synthetic world.

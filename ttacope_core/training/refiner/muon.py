@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ttacope_core.compute.devices import inference_dtype
-from ttacope_core.training.loop import Budget
+from ttacope_core.training.steps import Budget
 
 MOMENTUM, MIN_ROWS = 0.95, 32
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)

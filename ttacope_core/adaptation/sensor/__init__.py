@@ -1,0 +1,1 @@
+"""Tunes both networks to an unfamiliar depth camera, on rendered scenes with its faults."""

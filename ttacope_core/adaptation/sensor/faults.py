@@ -1,0 +1,122 @@
+"""Measures a depth camera's faults on a table or a wall, and copies them onto rendered depth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ttacope_core.frame import Frame
+from ttacope_core.geometry.pinhole import back_project
+from ttacope_core.geometry.surfaces import fit_plane
+
+FOCAL = 600.0  # pixels; lengths in the image are given for this focal length
+PATCH, MOSAIC = 48, 12  # pixels; patches along a side
+MIN_COVERAGE, MAX_OFFSET = 0.02, 0.006  # of a patch: share with depth; mean from the plane
+FLATTEST, MIN_PATCHES, MAX_PATCHES = 0.6, 6, 32  # share that is kept; and counts, in a frame
+MIN_BLOCK = 3  # pixels, from which the depth counts as enlarged
+# Beyond these a camera is unlike those of training.
+MAX_NOISE, MAX_HOLES, MAX_BLOCK = 0.006, 0.45, 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class DepthFaults:
+    patches: np.ndarray  # (N, side, side) depth over the plane's; 0 in holes
+    block: float  # pixels that share one measurement
+    focal: float  # of the camera, whose pixels those are
+
+    @classmethod
+    def pooled(cls, parts: Sequence["DepthFaults"]) -> "DepthFaults":
+        """From several frames, leaving out those of another camera than the last."""
+        parts = [x for x in parts if x.patches.shape[1:] == parts[-1].patches.shape[1:]]
+        block = float(np.median([part.block for part in parts]))
+        return cls(np.concatenate([part.patches for part in parts]), block, parts[-1].focal)
+
+    @property
+    def noise(self) -> float:
+        """RMS, as a share of the range, in the typical patch."""
+        return float(np.median(_roughness(self.patches)))
+
+    @property
+    def holes(self) -> float:
+        return float(np.median((self.patches == 0).mean((1, 2))))
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        is_coarse = self.block * FOCAL / self.focal > MAX_BLOCK
+        return self.noise > MAX_NOISE or self.holes > MAX_HOLES or is_coarse
+
+    def __str__(self) -> str:
+        return (
+            f"depth noise {self.noise:.1%} of the range, {self.holes:.0%} holes, "
+            f"one measurement in {self.block:.0f} pixels across"
+        )
+
+    def copy(
+        self, size: tuple[int, int], focal: float, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For an image of this size and focal length: `depth[rows][:, columns] * factors`."""
+        side, chosen = self.patches.shape[1], random.integers(len(self.patches), size=MOSAIC**2)
+        tiles = self.patches[chosen].reshape(MOSAIC, MOSAIC, side, side).swapaxes(1, 2)
+        mosaic, scale = tiles.reshape(MOSAIC * side, -1), self.focal / focal
+        starts = random.uniform(0, len(mosaic), 2)
+        places = [(np.arange(n) + 0.5) * scale + x for n, x in zip(size, starts, strict=True)]
+        down, across = (x.astype(int) % len(mosaic) for x in places)
+        if self.block >= MIN_BLOCK:
+            places = [(x // self.block + 0.5) * self.block for x in places]
+        rows, columns = (
+            ((x - start) / scale).astype(int).clip(0, n - 1)
+            for x, start, n in zip(places, starts, size, strict=True)
+        )
+        return rows, columns, mosaic[down][:, across]
+
+    def copied_onto(
+        self, depth: np.ndarray, focal: float, random: np.random.Generator
+    ) -> np.ndarray:
+        rows, columns, factors = self.copy((depth.shape[0], depth.shape[1]), focal, random)
+        return depth[rows][:, columns] * factors
+
+
+def measure_faults(frame: Frame) -> DepthFaults | None:
+    """On the largest plane in the frame; None if there is none."""
+    depth, focal = frame.depth, float(frame.K[0, 0])
+    side = max(round(PATCH * focal / FOCAL), 8)
+    if min(depth.shape) < 2 * side:
+        return None
+    tiles = _tiled(depth, side)
+    counts = np.count_nonzero(tiles, axis=(1, 2))
+    middles = (np.indices(np.array(depth.shape) // side)[::-1].reshape(2, -1).T + 0.5) * side
+    usable = counts > MIN_COVERAGE * side**2
+    points = back_project(frame, middles, tiles.sum((1, 2)) / np.maximum(counts, 1))
+    if (plane := fit_plane(points[usable])) is None:
+        return None
+
+    block = _block(depth)
+    step = block if block >= MIN_BLOCK else 1
+    down, across = ((np.arange(n) // step + 0.5) * step - 0.5 for n in depth.shape)
+    x, y = (across - frame.K[0, 2]) / frame.K[0, 0], (down - frame.K[1, 2]) / frame.K[1, 1]
+    inverse = -(plane.normal[0] * x + plane.normal[1] * y[:, None] + plane.normal[2])
+    tiles = (tiles * _tiled(inverse / plane.distance, side))[usable]
+    means = tiles.sum((1, 2)) / counts[usable]
+    is_on = np.abs(means - 1) < MAX_OFFSET
+    if is_on.sum() < MIN_PATCHES:
+        return None
+    patches = (tiles[is_on] / means[is_on, None, None]).astype(np.float32)
+    flattest = np.argsort(_roughness(patches))[: int(len(patches) * FLATTEST)]
+    return DepthFaults(patches[flattest[:: len(flattest) // MAX_PATCHES + 1]], block, focal)
+
+
+def _tiled(image: np.ndarray, side: int) -> np.ndarray:
+    rows, columns = (n // side for n in image.shape)
+    whole = image[: rows * side, : columns * side].reshape(rows, side, columns, side)
+    return whole.swapaxes(1, 2).reshape(-1, side, side)
+
+
+def _roughness(patches: np.ndarray) -> np.ndarray:
+    has_depth = patches > 0
+    return np.sqrt((((patches - 1) * has_depth) ** 2).sum((1, 2)) / has_depth.sum((1, 2)))
+
+
+def _block(depth: np.ndarray) -> float:
+    """Enlarged depth changes only at the same few columns in every row, and the same few rows."""
+    changes = (np.count_nonzero(np.diff(x, axis=1), axis=0) for x in (depth, depth.T))
+    return min((len(x) + 1) / ((x > 0.05 * x.max()).sum() + 1) for x in changes)
