@@ -11,7 +11,6 @@ from ttacope_core.checkpoint import SUFFIX
 from ttacope_core.checks.tally import FaultTally
 from ttacope_core.cli import options
 from ttacope_core.cli.run import progress
-from ttacope_core.config import Config
 from ttacope_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +51,7 @@ def _describe_checkpoint(path: Path) -> None:
     import torch
 
     from ttacope_core.adaptation.adapter import Adapter
+    from ttacope_core.config import Config
 
     adapter = Adapter.read(path, Config(device="cpu"), torch.device("cpu"))
     _show("Checkpoint", f"{path} ({adapter.spec.architecture} network)")

@@ -11,9 +11,9 @@ CUES = ("objectness", "agreement", "prior", "inlier_share", "sharpness", "depth_
 # Log-odds that it is an object at all, of its category, and of that by the segmenter.
 OBJECTNESS, AGREEMENT, PRIOR = 0, 1, 2
 # Of the cues, then of the segmenter's log-odds, the truncation and a constant.
-WEIGHTS = np.array([0.172, 0.301, 0.128, 2.483, 3.914, -0.058, 0.301, -0.638, -5.253])
+WEIGHTS = np.array([0.264, 0.35, 0.069, 1.206, 5.533, -0.154, 0.292, -0.469, -4.588])
 # Where the caller gave the mask and the category.
-GIVEN_WEIGHTS = np.array([0, 0, 0, 1.654, 15.338, 0.244, 0, -0.293, -6.356])
+GIVEN_WEIGHTS = np.array([0, 0, 0, 1.428, 16.342, 0.255, 0, -0.175, -6.495])
 SURE = 0.999  # where probabilities are cut off; also stands for what the caller gave
 TRUNCATED = 0.4  # of `truncation`, from which an object counts as cut by the image's edge
 MAX_TRUNCATED_SCORE = 0.5  # what is out of sight could make it anything

@@ -90,9 +90,10 @@ def measure_faults(frame: Frame) -> DepthFaults | None:
     if (plane := fit_plane(points[usable])) is None:
         return None
 
-    block = _block(depth)
-    step = block if block >= MIN_BLOCK else 1
-    down, across = ((np.arange(n) // step + 0.5) * step - 0.5 for n in depth.shape)
+    down, across = _middles(depth.T), _middles(depth)
+    block = min(len(x) / len(np.unique(x)) for x in (down, across))
+    if block < MIN_BLOCK:
+        down, across = map(np.arange, depth.shape)
     x, y = (across - frame.K[0, 2]) / frame.K[0, 0], (down - frame.K[1, 2]) / frame.K[1, 1]
     inverse = -(plane.normal[0] * x + plane.normal[1] * y[:, None] + plane.normal[2])
     tiles = (tiles * _tiled(inverse / plane.distance, side))[usable]
@@ -116,7 +117,8 @@ def _roughness(patches: np.ndarray) -> np.ndarray:
     return np.sqrt((((patches - 1) * has_depth) ** 2).sum((1, 2)) / has_depth.sum((1, 2)))
 
 
-def _block(depth: np.ndarray) -> float:
-    """Enlarged depth changes only at the same few columns in every row, and the same few rows."""
-    changes = (np.count_nonzero(np.diff(x, axis=1), axis=0) for x in (depth, depth.T))
-    return min((len(x) + 1) / ((x > 0.05 * x.max()).sum() + 1) for x in changes)
+def _middles(depth: np.ndarray) -> np.ndarray:
+    """For each column, the middle of those that repeat it, as they do in enlarged depth."""
+    changes = np.count_nonzero(np.diff(depth, axis=1), axis=0)
+    runs = np.r_[0, np.cumsum(changes > 0.05 * changes.max())]
+    return (np.bincount(runs, np.arange(len(runs))) / np.bincount(runs))[runs]

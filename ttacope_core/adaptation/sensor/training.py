@@ -74,7 +74,7 @@ def _train(objective: Objective[Any, Any], batches: Iterator[Any], budget: Budge
     for step, batch in enumerate(islice(batches, int(budget.steps))):
         optimizer.param_groups[0]["lr"] = budget.rate(Progress(steps=step))
         take_step(objective, optimizer, batch, budget.MAX_GRADIENT)
-    network.zero_grad()
+    network.to(memory_format=torch.contiguous_format).zero_grad()  # type: ignore[call-overload]
 
 
 def _damaged(batches: Iterator[Examples], faults: DepthFaults) -> Iterator[Examples]:
