@@ -10,17 +10,16 @@ ruff format --check .
 mypy
 [[ $# -eq 0 ]] || exec scripts/with-ros.sh python -m pytest "$@"
 
-# The ROS tests mostly wait for the node, so they run beside the others, with a thread each.
-# shellcheck disable=SC2016
-OMP_NUM_THREADS=1 exec scripts/with-ros.sh bash -c '
-    report=$(mktemp)
-    set -m # or a background job, and every node it starts, would ignore SIGINT
-    python -m pytest -p no:cacheprovider test/ros >"$report" 2>&1 &
-    set +m
-    trap "kill -INT $!" INT TERM
-    python -m pytest --ignore test/ros || status=$?
-    wait $! || status=$?
-    cat "$report"
-    rm "$report"
-    exit "${status:-0}"
-'
+# Two lanes of about equal length, with a thread each. Only the second waits for the ROS build.
+export OMP_NUM_THREADS=1
+beside=(test/ros test/paper)
+report=$(mktemp)
+set -m # or a background job, and every node it starts, would ignore SIGINT
+scripts/with-ros.sh python -m pytest -p no:cacheprovider "${beside[@]}" >"$report" 2>&1 &
+set +m
+trap 'kill -INT -- -$!' INT TERM
+python -m pytest "${beside[@]/#/--ignore=}" || status=$?
+wait $! || status=$?
+cat "$report"
+rm "$report"
+exit "${status:-0}"

@@ -156,3 +156,10 @@ def test_without_tracking_frames_stand_alone():
         (found,) = scene.look([thing])
         assert (found.id, found.name, found.stable) == (number, "can_1", False)
         assert found.camera_from_object == pytest.approx(thing.camera_from_object, abs=1e-6)
+
+
+def test_a_weak_detection_does_not_inherit_the_track_of_an_object_that_was_taken_away():
+    scene = watched([CAN])
+    assert scene.look([]) == []
+    lookalike = replace(CAN, score=0.5)
+    assert scene.look([lookalike], detection=0.1) == []

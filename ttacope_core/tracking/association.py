@@ -31,7 +31,8 @@ def has_jumped(tracks: np.ndarray, distances: np.ndarray, now: Moment) -> np.nda
     """Whether a sighting so many metres away may just as well be of another object."""
     reach = np.maximum(lengths(tracks["box"][:, SIZE]) * JUMP_PER_DIAGONAL, MIN_JUMP)
     was_there = tracks["at_rest"] & (now.time - tracks["seen_at"] < RECENT)
-    return was_there & (distances > reach + drift(tracks, now))
+    has_gone = tracks["at_rest"] & tracks["is_empty"]
+    return has_gone | was_there & (distances > reach + drift(tracks, now))
 
 
 def match(

@@ -40,6 +40,7 @@ SQUARE = 0.15  # share by which a box's sides may differ and still be taken for 
 HEADING_VOTES = 0.5  # from which a handle that has gone out of sight is known to be there
 HANDLE_MISSES, HANDLE_IN_SIGHT = 3, np.cos(np.radians(110))
 SCORE_SECONDS = 0.5
+LIKELY, UNLIKELY_DETECTIONS = 0.5, 10  # with a lower score, it takes so many to become stable
 
 
 def take_in(
@@ -127,6 +128,8 @@ def take_in(
         tracks[name] += (sightings[name] - tracks[name]) * np.where(is_fused, rate, 1) * ~keeps
     tracks["sightings"] += 1
     is_proven = (tracks["detections"] >= MIN_DETECTIONS) & is_known
+    is_likely = (tracks["score"] >= LIKELY) | tracks["stable"] | sightings["given"]
+    is_proven &= is_likely | (tracks["detections"] >= UNLIKELY_DETECTIONS)
     has_rested = (tracks["rest_frames"] >= REST_FRAMES) & (
         now.time >= tracks["settled_at"] + FIRST_SETTLE
     )

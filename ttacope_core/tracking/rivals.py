@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ttacope_core.estimation.score import is_truncated, score_of
+from ttacope_core.estimation.score import AGREEMENT, is_truncated, score_of
 from ttacope_core.estimation.sightings import enclosing, overlapping
 from ttacope_core.geometry.rows import joined, marked
 from ttacope_core.tracking.camera import Moment
@@ -18,9 +18,15 @@ DISPUTES, DISPUTE_SECONDS = 4, 0.1  # in a row, after which even a proven track 
 
 
 def track_scores(tracks: np.ndarray, sightings: np.ndarray, is_seeded: bool) -> np.ndarray:
-    """Detections add up, so a weak one that holds over several frames counts as strong."""
+    """Detections add up, so a weak one that holds over several frames counts as strong.
+
+    A proven track's category has half the say, beside what the pose network makes of this frame.
+    """
     summed = 1 - (1 - tracks["detection"]) ** np.minimum(tracks["detections"], MAX_SUMMED)
     detection = summed if is_seeded else np.maximum(summed, sightings["detection"])
+    own, sightings = sightings["cues"][:, AGREEMENT], sightings.copy()
+    is_proven = tracks["detections"] >= MIN_DETECTIONS
+    sightings["cues"][:, AGREEMENT] += np.maximum(tracks["agreement"] - own, 0) / 2 * is_proven
     return score_of(sightings, detection, has_size(tracks))
 
 

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from ttacope_core.config import Config
-from ttacope_core.estimation.score import is_truncated
+from ttacope_core.estimation.score import AGREEMENT, is_truncated
 from ttacope_core.estimation.sightings import distances, overlapping
 from ttacope_core.frame import Frame
 from ttacope_core.geometry.oriented_boxes import CENTRE, HEADING, SIZE, dot, headed, lengths, moved
@@ -114,7 +114,7 @@ class Tracker:
 
         Unless it `seeks`, only the carried tracks that are doubted are seeded.
         """
-        now, before, sightings = self._now, self._before, sightings[distinct]
+        now, sightings = self._now, sightings[distinct]
         is_doubted = is_among(self.tracks["id"], carried.ids[carried.is_doubted])
         if not (seeks or is_doubted.any()):
             none = np.zeros(0, int)
@@ -125,18 +125,10 @@ class Tracker:
             is_other = ~overlapping(sightings, carried.sightings).any(1)
             sightings, distinct = sightings[is_other], np.array(distinct, int)[is_other].tolist()
         matching = match(self.tracks, sightings, now.world_from_camera, now, is_free)
-        margin = JUMP_MARGIN * len(sightings)
-        if (
-            before
-            and before.is_placed
-            and now.is_placed
-            and now.gap < BRIEF
-            and matching.cost > margin
-        ):
-            unmoved = match(self.tracks, sightings, before.world_from_camera, now, is_free)
-            if unmoved.cost < matching.cost - margin:  # it is odometry that jumped
-                self._reanchor(np.ones(len(self.tracks), bool))
-                self.odometry, matching = OdometryCheck(), unmoved
+        if matching.cost > JUMP_MARGIN * len(sightings) and self._has_jumped(sightings, is_free):
+            self._reanchor(np.ones(len(self.tracks), bool))
+            self.odometry = OdometryCheck()
+            matching = match(self.tracks, sightings, now.world_from_camera, now, is_free)
 
         tracks, taken = self.tracks, sightings[matching.sightings]
         is_good = track_scores(tracks[matching.tracks], taken, False) >= POOR_SCORE
@@ -151,6 +143,16 @@ class Tracker:
         is_proven = tracks["detections"][matching.tracks] >= MIN_DETECTIONS
         seeds = self._seeds(np.flatnonzero(wanted), taken[is_good & is_proven], carried)
         return Association(np.array(distinct, int), sightings, matching, carried, seeds)
+
+    def _has_jumped(self, sightings: np.ndarray, is_free: np.ndarray) -> bool:
+        """Whether odometry has: the objects that are seen whole fit the last camera pose better."""
+        now, before, whole = self._now, self._before, sightings[~is_truncated(sightings)]
+        if not (before and before.is_placed and now.is_placed and now.gap < BRIEF):
+            return False
+        moved, unmoved = (
+            match(self.tracks, whole, x.world_from_camera, now, is_free).cost for x in (now, before)
+        )
+        return unmoved < moved - JUMP_MARGIN * len(whole)
 
     def _seeds(self, rows: np.ndarray, sighted: np.ndarray, carried: Carried) -> Seeds:
         """For the most recently seen of those `rows` that are in view."""
@@ -313,10 +315,11 @@ class Tracker:
         is_elsewhere = (
             has_jumped(tracks, lengths(shift[:, CENTRE]), now) & ~is_seeded & ~is_truncated(own)
         )
-        tracks["detection"][is_elsewhere] = own["detection"][is_elsewhere]
         tracks["detections"] += ~is_seeded
         rate = ~is_seeded / np.clip(tracks["detections"], 1, DETECTION_FRAMES)
+        rate[is_elsewhere] = 1
         tracks["detection"] += (own["detection"] - tracks["detection"]) * rate
+        tracks["agreement"] += (own["cues"][:, AGREEMENT] - tracks["agreement"]) * rate
         # It may have been turned, or swapped for its like, while it was away.
         is_back = tracks["is_empty"] & tracks["is_fused"] | (
             now.time - tracks["seen_at"] > settings.max_age

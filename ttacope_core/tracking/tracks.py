@@ -29,6 +29,7 @@ TRACK = np.dtype(
         ("sightings", "i8"),
         ("detections", "i8"),
         ("detection", "f8"),  # the segmenter's recent mean score
+        ("agreement", "f8"),  # the pose network's recent mean log-odds of its category
         ("disputes", "i8"),  # sightings in a row that a rival of another category has contested
         ("disputed_at", "f8"),
         ("seen_at", "f8"),  # when it was last confirmed, or located by the refiner
