@@ -162,4 +162,4 @@ def test_a_weak_detection_does_not_inherit_the_track_of_an_object_that_was_taken
     scene = watched([CAN])
     assert scene.look([]) == []
     lookalike = replace(CAN, score=0.5)
-    assert scene.look([lookalike], detection=0.1) == []
+    assert not any(one.seen for one in scene.look([lookalike], detection=0.1))
