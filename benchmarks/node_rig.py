@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import os
 import sys
 import tempfile
 import threading
@@ -25,13 +26,14 @@ sys.path.insert(0, str(TESTS))
 
 from rig import NODE, Rig, messages, private_ros  # noqa: E402
 
-MAX_FRAMES = 60
+MAX_FRAMES = 90
 Fault = Callable[[list[Any]], list[Any]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", help="a frame folder or bag (default: the demo clip)")
     parser.add_argument("--rate", type=float, default=30, help="the camera's, in Hz")
+    parser.add_argument("--against", type=Path, help="run the node of this other checkout")
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
 
 
@@ -101,6 +103,8 @@ def streaming(
         "adaptation.enabled": True,
         "device": arguments.device,
     }
+    if arguments.against:
+        os.environ["PYTHONPATH"] = f"{arguments.against.resolve()}:{os.environ['PYTHONPATH']}"
     with tempfile.TemporaryDirectory() as folder, private_ros(folder), Rig(folder) as rig:
         rig.start(settings, program=program).ready()
         camera = Camera(rig, frames, arguments.rate)

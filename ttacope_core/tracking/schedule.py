@@ -12,6 +12,7 @@ from ttacope_core.frame import Frame
 from ttacope_core.geometry.pinhole import image_boxes
 from ttacope_core.geometry.rows import is_among, joined
 from ttacope_core.segmentation.focus import Focus, focus_on, window_round
+from ttacope_core.tracking.camera import Moment
 from ttacope_core.tracking.ego_motion import EgoMotion
 from ttacope_core.tracking.keyframes import BackgroundKeyframes, Keyframe
 from ttacope_core.tracking.rivals import POOR_SCORE
@@ -22,6 +23,7 @@ from ttacope_core.tracking.tracks import MIN_DETECTIONS
 
 JUST_LOST = 0.2  # seconds for which a missed object is looked for in every frame
 MAX_VIEW_ANGLE = np.radians(8.0)  # of the camera round an object, after which it is its turn
+JUST_MOVED = 0.15  # seconds after its template failed
 MAX_GAP = 2.0  # seconds between frames, after which the tracks must be proven anew
 MAX_TURNS = 8  # in one keyframe, which bounds how late a new object is found
 UNSETTLED_PACE = 4  # times as often it is the turn of what is new or has just come to rest
@@ -94,6 +96,7 @@ class Schedule:
         self._motion: EgoMotion | None = None
         self._keyframe: Keyframe | None = None
         self._templates = np.zeros(0, TEMPLATE)
+        self._moved: dict[int, float] = {}  # seconds since each id's template last failed
 
     def follow(self, frame: Frame, period: float) -> np.ndarray | None:
         """Checks the objects against `frame`. Returns this camera from the last, if it is known.
@@ -116,8 +119,10 @@ class Schedule:
         templates["match"] = self._motion.advance(
             self._snapshot, partial(match, self._snapshot, templates)
         )
-        if not templates["match"]["confirmed"].all():
-            self._templates = templates[templates["match"]["confirmed"]]
+        self._moved = {key: x + gap for key, x in self._moved.items() if x + gap < JUST_MOVED}
+        if not (confirmed := templates["match"]["confirmed"]).all():
+            self._templates = templates[confirmed]
+            self._moved |= dict.fromkeys(templates["id"][~confirmed].tolist(), 0.0)
         return self._motion.step
 
     def plan(self, forecast: Forecast) -> Plan:
@@ -125,7 +130,14 @@ class Schedule:
         if self._keyframe is None or self._frames <= MIN_DETECTIONS:
             return Plan(forecast.focus, True)
         late, answered = self._late(tracks)
-        estimated = tracks.ids[tracks.is_disputed | _is_handled(forecast)]
+        # Estimates that disagree on an object that looks unmoved are noise, and can wait.
+        has_moved = is_among(tracks.ids, list(self._moved))
+        tracks = replace(
+            tracks, is_doubted=tracks.is_doubted & (has_moved | tracks.sightings["has_handle"])
+        )
+        is_unsettled = has_moved & ~tracks.is_settled & (tracks.count >= MIN_DETECTIONS)
+        is_held = _stands_on_nothing(tracks, tracks.is_doubted | is_unsettled, forecast.now)
+        estimated = tracks.ids[tracks.is_disputed & has_moved | is_held]
         carried = self._carried(tracks, joined(answered, estimated))
         was_seen = tracks.unseen <= 1.5 * forecast.now.gap
         arrived, moved = late.split(tracks.sightings[was_seen]) if late else [NOTHING.sightings] * 2
@@ -140,8 +152,8 @@ class Schedule:
         if not len(boxes := boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]):
             return Plan(None, False, carried, late)
 
-        # What was lost while it moved may be anywhere.
-        has_escaped = is_due & ~tracks.is_settled & ~was_seen
+        # What has moved and was not in its window may be anywhere.
+        has_escaped = is_due & has_moved & ~was_seen & (tracks.unseen < 2.5 * forecast.now.gap)
         window = None if has_escaped.any() else window_round(boxes, frame)
         if is_keyframe := window is None and late is None:
             self.keyframes.discard()
@@ -191,7 +203,8 @@ class Schedule:
         """The ids whose turn it is. Those nearly due go along, which saves them a keyframe."""
         assert self._motion is not None
         rows, places = np.nonzero(self._templates["id"][:, None] == tracks.ids)
-        waited = tracks.since_turn * np.where(tracks.is_settled, 1, UNSETTLED_PACE) / self._period
+        is_calm = tracks.is_settled & ~tracks.is_disputed
+        waited = tracks.since_turn * np.where(is_calm, 1, UNSETTLED_PACE) / self._period
         angles = view_angles(self._templates, self._motion.camera_from_scene)
         waited = np.maximum(waited[places], angles[rows] / MAX_VIEW_ANGLE)
         if not (waited >= 1).any():
@@ -221,11 +234,10 @@ class Schedule:
         return late, keyframe.ids
 
 
-def _is_handled(forecast: Forecast) -> np.ndarray:
-    """Which tracks may be moving, and stand on nothing. A mask from depth would take in fingers."""
-    tracks, surfaces = forecast.tracks, forecast.now.surfaces
-    found = tracks.is_doubted | ~tracks.is_settled & (tracks.count >= MIN_DETECTIONS)
-    found[found] = [not surfaces.plane_under(box) for box in tracks.sightings["box"][found]]
+def _stands_on_nothing(tracks: Located, chosen: np.ndarray, now: Moment) -> np.ndarray:
+    """Of those chosen. They may be in a hand, whose fingers a mask from depth would take in."""
+    found = chosen.copy()
+    found[chosen] = [not now.surfaces.plane_under(box) for box in tracks.sightings["box"][chosen]]
     return found
 
 
