@@ -19,7 +19,7 @@ GREY_NOISE, EDGE, RIDGE, REFITS = 4.0, 15.0, 0.3, 1
 MIN_SLIP, SLIP_PER_RADIAN, MAX_SLIP = 0.8, 12.0, 2.0
 MIN_CORRELATION, MAX_DROP = 0.5, 0.2  # the latter from one frame to the next
 MIN_TOLERANCE, MAX_TOLERANCE, PER_NOISE = 0.008, 0.02, 4.0  # of depth: metres, to a range of one
-MAX_OFF_SURFACE = 0.3  # share of the points
+MIN_WITH_DEPTH, MAX_OFF_SURFACE = 0.3, 0.45  # shares of the points; holes flicker on shiny things
 
 MATCH = np.dtype([("confirmed", "?"), ("displacement", "f4", 3), ("correlation", "f4")])
 # In the scene's frame; see ego_motion.py.
@@ -129,7 +129,7 @@ def _has_its_depth(depth: np.ndarray, expected: np.ndarray, tolerance: np.ndarra
     shift = (apart * is_near).sum(1) / np.maximum(is_near.sum(1), 1)
     is_on = has_depth & (np.abs(apart - shift[:, None]) < 1.5)
     return (
-        (has_depth.mean(1) > 0.5)
+        (has_depth.mean(1) > MIN_WITH_DEPTH)
         & (is_on.sum(1) > (1 - MAX_OFF_SURFACE) * has_depth.sum(1))
-        & (np.abs(shift) < 1)
+        & (np.abs(shift) < 1.5)
     )
