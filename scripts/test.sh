@@ -5,19 +5,22 @@ source "$(dirname "$0")/venv.sh"
 cd "$root"
 
 python -m pip install --editable '.[dev]' ${ROS_DISTRO:+'numpy<2'}
-ruff check .
-ruff format --check .
-mypy
-[[ $# -eq 0 ]] || exec scripts/with-ros.sh python -m pytest "$@"
+lint() { ruff check . && ruff format --check . && mypy; }
+if [[ $# -gt 0 ]]; then
+    lint
+    exec scripts/with-ros.sh python -m pytest "$@"
+fi
+scripts/with-ros.sh
 
 # Two lanes of about equal length, with a thread each. Only the second waits for the ROS build.
 export OMP_NUM_THREADS=1
-beside=(test/ros test/paper)
+beside=(test/ros test/paper test/refinement test/core/test_training.py)
 report=$(mktemp)
 set -m # or a background job, and every node it starts, would ignore SIGINT
 scripts/with-ros.sh python -m pytest -p no:cacheprovider "${beside[@]}" >"$report" 2>&1 &
 set +m
 trap 'kill -INT -- -$!' INT TERM
+lint || status=$?
 python -m pytest "${beside[@]/#/--ignore=}" || status=$?
 wait $! || status=$?
 cat "$report"

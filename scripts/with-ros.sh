@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Build the ROS package with colcon and run a command with it: scripts/with-ros.sh COMMAND...
 # It uses the ROS distribution that is sourced. Without one it uses ROS wheels and test doubles.
+# Without a command, it only installs those wheels.
 set -eo pipefail
 source "$(dirname "$0")/venv.sh"
 workspace=${TTACOPE_WORKSPACE:-$VIRTUAL_ENV/workspace}
@@ -32,6 +33,7 @@ cp -a "$root"/{examples,test,ttacope_core,ttacope_ros} "$copy"
 
 packages=("$copy")
 [[ -n $ROS_DISTRO ]] || use_wheels
+[[ $# -gt 0 ]] || exit 0
 
 python -m colcon --log-base "$workspace/log" build --paths "${packages[@]}" \
     --build-base "$workspace/build" --install-base "$workspace/install" \
