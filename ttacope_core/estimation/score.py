@@ -17,6 +17,7 @@ GIVEN_WEIGHTS = np.array([0, 0, 0, 1.428, 16.342, 0.255, 0, -0.175, -6.495])
 SURE = 0.999  # where probabilities are cut off; also stands for what the caller gave
 TRUNCATED = 0.4  # of `truncation`, from which an object counts as cut by the image's edge
 MAX_TRUNCATED_SCORE = 0.5  # what is out of sight could make it anything
+MAX_GUESS_SCORE = 0.3  # where the segmenter doubts both that it is an object and its category
 
 
 def log_odds(probability: np.ndarray) -> np.ndarray:
@@ -42,4 +43,6 @@ def score_of(sightings: np.ndarray, detection: np.ndarray, is_known: np.ndarray)
     weights = np.where(sightings["given"][:, None], GIVEN_WEIGHTS, WEIGHTS)
     score = expit((features(sightings, detection) * weights).sum(1)) * sightings["given_score"]
     is_cut = is_truncated(sightings) & ~sightings["given"] & ~is_known
+    is_guess = (detection < 0.5) & (sightings["cues"][:, PRIOR] < 0) & ~sightings["given"]
+    score = np.minimum(score, np.where(is_guess, MAX_GUESS_SCORE, 1.0))
     return np.minimum(score, np.where(is_cut, MAX_TRUNCATED_SCORE, 1.0))
