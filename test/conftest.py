@@ -3,7 +3,20 @@ from pathlib import Path
 
 import pytest
 
+from ttacope_core import Config, Pipeline
 from ttacope_core.networks.pose import PoseNet
+
+
+@pytest.fixture(scope="module")
+def shared_pipeline():
+    with Pipeline(Config().updated({"adaptation.enabled": False})) as pipeline:
+        yield pipeline
+
+
+@pytest.fixture
+def pipeline(shared_pipeline):
+    shared_pipeline.forget_tracks()
+    return shared_pipeline
 
 
 @pytest.fixture(scope="session")

@@ -16,18 +16,6 @@ from ttacope_core.sources import open_source
 from ttacope_core.sources.camera import resized_intrinsics
 
 
-@pytest.fixture(scope="module")
-def shared_pipeline():
-    with Pipeline(Config().updated({"adaptation.enabled": False})) as pipeline:
-        yield pipeline
-
-
-@pytest.fixture
-def pipeline(shared_pipeline):
-    shared_pipeline.forget_tracks()
-    return shared_pipeline
-
-
 def warped(image, zoom=1.0, shift=0.0):
     warp = cv2.getRotationMatrix2D((319.5, 239.5), 0, zoom) + np.array([[0, 0, shift], [0, 0, 0]])
     return cv2.warpAffine(image, warp, (640, 480), flags=cv2.INTER_NEAREST)
